@@ -1,0 +1,11 @@
+find_package(nlohmann_json REQUIRED GLOBAL)
+find_package(spdlog REQUIRED GLOBAL)
+find_package(Threads REQUIRED GLOBAL)
+find_package(yaml-cpp REQUIRED)
+
+# What the internal headers of core include; every target of the project compiles against these.
+add_library(tvla_core_dependencies INTERFACE)
+target_link_libraries(tvla_core_dependencies INTERFACE nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads)
+
+tvla_add_library(core FOLDERS core PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+tvla_embed_folder(tvla_core built_in_configs ${PROJECT_SOURCE_DIR}/configs)

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tvla {
+
+namespace fs = std::filesystem;
+
+/// A whole file, mapped read-only.
+class MappedFile {
+ public:
+  explicit MappedFile(const fs::path& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()}; }
+
+  /// Gives back the memory behind a part of `bytes()`. It stays readable, and is loaded again if read.
+  void release(std::span<const std::byte> part) const;
+
+ private:
+  std::span<const std::byte> bytes_;
+};
+
+/// Rejects a file that is missing, unreadable, or the text pointer that Git LFS leaves in place of one.
+void require_file(const fs::path& path);
+
+std::string read_file(const fs::path& path);
+
+/// A file that appears whole or not at all: written aside, and renamed over `path` once it is on the disk.
+class AtomicFile {
+ public:
+  explicit AtomicFile(fs::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::span<const std::byte> bytes);
+  void commit();
+
+ private:
+  fs::path path_;
+  fs::path staging_;
+  int descriptor_ = -1;
+};
+
+/// Writes through AtomicFile, creating the folder if needed.
+void write_file(const fs::path& path, std::string_view contents);
+
+/// A folder that appears whole or not at all. Fill `staging()` through AtomicFile, then commit.
+/// Committing replaces a folder already at `path`, so the caller first decides whether that one may go.
+class AtomicFolder {
+ public:
+  explicit AtomicFolder(const fs::path& path);
+  AtomicFolder(const AtomicFolder&) = delete;
+  AtomicFolder& operator=(const AtomicFolder&) = delete;
+  ~AtomicFolder();
+
+  const fs::path& staging() const { return staging_; }
+  void commit();
+
+ private:
+  fs::path path_;
+  fs::path staging_;
+};
+
+}  // namespace tvla

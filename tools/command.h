@@ -1,0 +1,33 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/config.h"
+
+namespace tvla {
+
+/// Does a subcommand's work, given its --set assignments. The result goes to standard output.
+using Action = std::function<Json(const Overrides&)>;
+
+/// A subcommand. Defining one at namespace scope adds it to the program, so a component that is not built has none.
+struct Command {
+  /// `name` may be two words, as in "bench infer". `declare` adds the arguments; --set and --json are added for it.
+  Command(std::string name, std::string summary, std::function<Action(CLI::App&)> declare);
+};
+
+/// One kind of thing that `tvla inspect` understands. It is added to the program in the same way.
+struct Inspector {
+  /// `describe` rejects what it finds to be wrong.
+  Inspector(std::string kind, std::function<bool(const fs::path&)> recognises,
+            std::function<Json(const fs::path&, const Overrides&)> describe);
+};
+
+/// From this call on, a first SIGINT or SIGTERM sets the flag instead of ending the program.
+const std::atomic<bool>& stop_on_signal();
+
+}  // namespace tvla
