@@ -42,4 +42,4 @@ configure() {
 
 install_dependencies
 export PATH=$prefix/bin:$PATH
-export CCACHE_BASEDIR=$root CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
