@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/image.h"
+#include "core/json.h"
+#include "eval/environment.h"
+#include "train/curve.h"
+
+namespace tvla {
+
+/// How far sampled chunks are from the recorded ones under one treatment of the history.
+struct ActionScore {
+  std::string history;                   ///< "intact", "removed" or "swapped"
+  double loss = 0;                       ///< The training loss, with the same noise for every treatment.
+  double mean_error = 0;                 ///< Mean absolute error over all dimensions, in the dataset's units.
+  std::vector<double> error_by_channel;  ///< One per action dimension.
+  std::vector<double> error_by_step;     ///< One per step of the chunk.
+};
+
+/// Mean end-point error over the labelled patches, in pixels of the model's image.
+struct FlowScore {
+  int offset = 0;  ///< Frames back.
+  double error_px = 0;
+  double zero_error_px = 0;  ///< Of predicting no motion.
+};
+
+struct OfflineResult {
+  std::vector<int> episodes;
+  bool held_out = false;  ///< False if the policy was trained on any of these episodes.
+  int samples = 0;
+  std::vector<std::string> channels;  ///< The action dimensions' names.
+  std::vector<ActionScore> actions;   ///< "intact" first; the others only for a policy with history.
+  std::vector<FlowScore> flow;
+};
+
+/// The frames of one episode, for a report to play.
+struct EpisodeClip {
+  std::string instruction;
+  bool success = false;
+  double fps = 0;
+  std::vector<Image> frames;
+};
+
+struct TaskScore {
+  EnvironmentTask task;
+  int episodes = 0;
+  int successes = 0;
+  std::vector<EpisodeClip> clips;
+};
+
+struct ClosedLoopResult {
+  std::vector<TaskScore> tasks;
+};
+
+/// Everything that `tvla eval` learns about one bundle.
+struct Evaluation {
+  fs::path bundle;
+  std::string history;                  ///< "none", "temporal_flow" or "stream"
+  std::vector<TrainingPoint> training;  ///< Empty unless this job trained the bundle.
+  std::optional<OfflineResult> offline;
+  std::optional<ClosedLoopResult> closed_loop;
+};
+
+/// The figures, without the clips and the training curve.
+Json to_json(const Evaluation& evaluation);
+
+}  // namespace tvla

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "core/job.h"
+#include "train/curve.h"
+
+namespace tvla {
+
+struct TrainingResult {
+  fs::path bundle;  ///< Empty if the run was stopped, and on every rank but the first.
+  std::int64_t steps = 0;
+  double seconds = 0;
+  double samples_per_s = 0;
+  bool stopped = false;  ///< A checkpoint was written, and the same job carries on from it.
+  std::vector<TrainingPoint> curve;
+};
+
+/// `tvla train`: trains or resumes in `<output>/train`, and writes `<output>/bundle`. Setting `stop` ends it early.
+/// Jobs with different outputs may run on several threads at once; give each its share in `train.threads`.
+TrainingResult train(const Job& job, const std::atomic<bool>& stop);
+
+/// The trainable parameters and the memory that `train` would need. Allocates no weights and writes nothing.
+Json plan_training(const Job& job);
+
+Json to_json(const TrainingResult& result);
+
+}  // namespace tvla
