@@ -1,0 +1,23 @@
+#pragma once
+
+#include <atomic>
+
+#include "core/job.h"
+
+namespace tvla {
+
+/// `tvla label`: checks the job's geometry against its video, then writes `<output>/labels`, keeping the episodes that
+/// are up to date. Setting `stop` ends it once the episodes in hand are written. Returns the command's result.
+///
+/// The least that it needs beside `dataset` (docs/labels.md has the rest):
+///
+///     robot:
+///       urdf: arm.urdf
+///       joints: {column: observation.state, names: [shoulder, elbow, _]}  # one per element; `_` skips one
+///     camera:
+///       name: observation.images.top
+///       intrinsics: {fovy_degrees: 45}
+///       pose: {position: [0, 0, 1], quaternion_wxyz: [1, 0, 0, 0], axes: opengl, direction: camera_in_world}
+Json run_label_job(const Job& job, const std::atomic<bool>& stop = false);
+
+}  // namespace tvla

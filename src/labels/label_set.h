@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/image_geometry.h"
+#include "core/job.h"
+
+namespace tvla {
+
+/// The policy's image, which labels are laid out on: a recorded frame, flipped, then letterboxed into a square.
+struct LabelGrid {
+  std::string camera;
+  int image_size = 224;
+  int patch = 14;
+  Flip flip = Flip::none;
+  std::vector<int> intervals{8, 15};  ///< in frames
+
+  int patches_per_side() const { return image_size / patch; }
+  int patch_count() const { return patches_per_side() * patches_per_side(); }
+};
+
+/// How the robot's surface moved from an earlier frame to a later one, on the patches of the earlier, row by row.
+struct PatchFlow {
+  std::vector<float> flow;         ///< [patch, 2]: x and y as fractions of the image's side; 0 where `mask` is
+  std::vector<std::uint8_t> mask;  ///< [patch]: 1 where enough of the patch is robot that is seen in both frames
+};
+
+/// The flow labels of a job. Copies share the open files, and any number of threads may read at once.
+class LabelSet {
+ public:
+  /// Opens `<output>/labels`. Rejects labels that are missing, or were made from another robot, camera, dataset or
+  /// grid than the job now names. Call it after `job.reject_unread()`.
+  explicit LabelSet(const Job& job);
+
+  const LabelGrid& grid() const;
+
+  /// The motion from `frame - interval` to `frame`; all masked if `frame < interval`. `episode` is the number that the
+  /// dataset gives it. `augmentation` maps the policy's image to the one that the model is shown in both frames.
+  PatchFlow flow(int episode, int frame, int interval, const ImageMap& augmentation = {}) const;
+
+ private:
+  struct Files;
+  std::shared_ptr<Files> files_;
+};
+
+}  // namespace tvla
