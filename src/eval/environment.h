@@ -33,6 +33,8 @@ class Environment {
  public:
   virtual ~Environment() = default;
 
+  /// Names the simulator and its version, on which scores depend.
+  virtual std::string description() const = 0;
   virtual std::vector<EnvironmentTask> tasks() const = 0;
   /// Control steps a second.
   virtual double fps() const = 0;
@@ -41,6 +43,8 @@ class Environment {
   virtual void reset(const std::string& task, std::uint64_t seed) = 0;
   /// Valid until the next call of any other member. Rendering waits for this call, so unseen steps are cheap.
   virtual const Scene& observe() = 0;
+  /// A picture of this step for people to watch.
+  virtual Image film() { return observe().images.begin()->second; }
   /// Applies one action, in the recordings' units, for one control step.
   virtual Outcome step(std::span<const float> action) = 0;
 };

@@ -28,6 +28,17 @@ struct FlowScore {
   double zero_error_px = 0;  ///< Of predicting no motion.
 };
 
+/// One sample's flow, for a report to draw. Vectors are [patch, 2], row by row: x and y as fractions of the side.
+struct FlowExample {
+  int offset = 0;  ///< Frames back.
+  Image earlier;   ///< As the model saw it; the patches are this image's.
+  Image later;
+  int patches_per_side = 0;
+  std::vector<float> label;
+  std::vector<float> predicted;
+  std::vector<std::uint8_t> mask;  ///< [patch]: 1 where there is a label
+};
+
 struct OfflineResult {
   std::vector<int> episodes;
   bool held_out = false;  ///< False if the policy was trained on any of these episodes.
@@ -35,6 +46,7 @@ struct OfflineResult {
   std::vector<std::string> channels;  ///< The action dimensions' names.
   std::vector<ActionScore> actions;   ///< "intact" first; the others only for a policy with history.
   std::vector<FlowScore> flow;
+  std::vector<FlowExample> flow_examples;  ///< A few samples in which the robot moves.
 };
 
 /// The frames of one episode, for a report to play.
@@ -45,14 +57,29 @@ struct EpisodeClip {
   std::vector<Image> frames;
 };
 
+struct EpisodeLog {
+  std::uint64_t seed = 0;
+  std::string instruction;
+  std::vector<float> start_state;
+  int steps = 0;
+  bool success = false;
+  std::string error;  ///< What crashed the episode, which then counts as a failure.
+};
+
 struct TaskScore {
   EnvironmentTask task;
   int episodes = 0;
   int successes = 0;
+  int crashes = 0;
+  std::vector<EpisodeLog> log;
   std::vector<EpisodeClip> clips;
 };
 
 struct ClosedLoopResult {
+  std::string environment;  ///< With its version.
+  int replan_interval = 0;  ///< steps
+  int jitter = 0;           ///< steps
+  std::uint64_t seed = 0;
   std::vector<TaskScore> tasks;
 };
 

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "core/image.h"
+#include "sim/world.h"
+
+namespace tvla::sim {
+
+enum class View { front, wrist };
+
+inline constexpr int kImageSide = 96;  ///< Of the demonstrations' frames.
+
+/// The camera's name in the recordings, and so in the bundles.
+constexpr const char* camera_name(View view) {
+  return view == View::front ? "observation.images.front" : "observation.images.wrist";
+}
+
+/// Draws worlds with MuJoCo's OpenGL renderer, without a display. Any thread may use it, one at a time.
+class Renderer {
+ public:
+  Renderer();
+  ~Renderer();
+
+  /// A square picture of at most 512 pixels a side.
+  Image render(const World& world, View view = View::front, int side = kImageSide);
+
+ private:
+  struct Graphics;
+  std::unique_ptr<Graphics> graphics_;
+};
+
+}  // namespace tvla::sim
