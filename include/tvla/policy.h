@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tvla/agent.h"
+#include "tvla/error.h"
+
+namespace tvla {
+
+enum class Precision {
+  automatic,  ///< bf16 where the hardware has it, otherwise fp32.
+  fp32,
+  bf16,
+  int8,  ///< CPU only.
+  fp8,   ///< CUDA only.
+};
+
+struct PolicyOptions {
+  std::string device = "cpu";  ///< "cpu", "cuda" or "cuda:N". A device that is not there is an error.
+  Precision precision = Precision::automatic;
+  int threads = 0;                    ///< For one call on the CPU; 0 means every core that the process may use.
+  std::vector<std::string> settings;  ///< "key=value" over the bundle's policy.yaml, such as "history.frames=3".
+};
+
+class Engine;
+
+/// A bundle's weights, ready to run. It never changes: copies share the weights, and any thread may use them.
+class Policy {
+ public:
+  /// Loads and checks the whole bundle; blocks for some seconds at full size.
+  explicit Policy(const std::filesystem::path& bundle, const PolicyOptions& options = {});
+  explicit Policy(std::shared_ptr<const Engine> engine);
+
+  const PolicyInfo& info() const;
+  /// The precision in use; never `automatic`.
+  Precision precision() const;
+
+  /// For tvla's own libraries.
+  const std::shared_ptr<const Engine>& engine() const { return engine_; }
+
+ private:
+  std::shared_ptr<const Engine> engine_;
+};
+
+}  // namespace tvla

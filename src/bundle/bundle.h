@@ -1,0 +1,28 @@
+#pragma once
+
+#include "bundle/policy_spec.h"
+#include "model/parameters.h"
+
+namespace tvla {
+
+/// A bundle on disk, whose settings, tokenizer and tensors have been checked against each other.
+struct Bundle {
+  PolicySpec spec;
+  Tokenizer tokenizer;
+  Safetensors weights;  ///< Exactly the tensors of `list_parameters`; see `mapped_tensor`.
+
+  static Bundle open(const fs::path& folder, const Overrides& overrides = {});
+};
+
+bool is_bundle(const fs::path& folder);
+
+/// Rejects a path that `write_bundle` would not write: one that holds anything but a bundle.
+void require_room_for_bundle(const fs::path& folder);
+
+/// Writes or replaces a bundle atomically. `value` is asked for one parameter at a time, in any type and on any device;
+/// a wrong shape or a value that is not finite is rejected. Large matrices are stored as `storage`, f32 or bf16,
+/// and the rest as f32.
+void write_bundle(const fs::path& folder, const PolicySpec& spec, const Tokenizer& tokenizer,
+                  const std::function<Tensor(const ParameterInfo&)>& value, DataType storage = DataType::f32);
+
+}  // namespace tvla

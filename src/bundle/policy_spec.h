@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/history.h"
+#include "model/model_config.h"
+#include "transforms/action_space.h"
+#include "transforms/image_fit.h"
+#include "transforms/prompt.h"
+
+namespace tvla {
+
+struct CameraSpec {
+  std::string name;
+  Flip flip = Flip::none;  ///< Applied to every incoming frame.
+  bool optional = false;   ///< If absent it is left out of the prefix.
+};
+
+/// All of a policy but its weights and its tokenizer: the contents of policy.yaml.
+struct PolicySpec {
+  ModelConfig model;
+  std::shared_ptr<const History> history;
+  double fps = 0;
+  int replan = 0;                   ///< Actions played between calls.
+  std::vector<CameraSpec> cameras;  ///< In the model's order.
+  ImageFit images;
+  PromptFormat prompt;
+  ActionSpace space;
+  std::string origin;  ///< For people: where the weights came from, and whether they are an average.
+
+  /// Checks every setting and their agreement, and rejects unknown keys.
+  static PolicySpec read(const Config& config);
+  Json to_json() const;
+
+  /// This spec with "key=value" settings applied, checked by `read`. Changing `history.kind` drops the old method's
+  /// keys.
+  PolicySpec with(const Overrides& overrides) const;
+
+  std::vector<std::string> camera_names() const;
+  PolicyInfo info() const;
+};
+
+}  // namespace tvla

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "model/gemma.h"
+#include "model/history.h"
+
+namespace tvla {
+
+/// Every segment of every prefix, in order.
+std::vector<SegmentId> all_segments(std::span<const Prefix> prefixes);
+
+/// The images of `segments`, in the order in which `LanguageModel::encode` takes their tokens.
+std::vector<ImageId> images_of(std::span<const Prefix> prefixes, std::span<const SegmentId> segments);
+
+/// Turns the segments of prefixes into keys and values.
+class LanguageModel {
+ public:
+  LanguageModel(const ModelConfig& config, const HistoryNeeds& history, ParameterSource& source);
+
+  /// Encodes `segments`, which may see each other and what is in `context`. `image_tokens` is [images, patches, width],
+  /// and undefined if there are none. Final states are computed only for `outputs`, which are among `segments`.
+  Encoding encode(std::span<const Prefix> prefixes, std::span<const SegmentId> segments, const Tensor& image_tokens,
+                  const Context& context, std::span<const SegmentId> outputs = {},
+                  const LayerRunner& runner = {}) const;
+
+ private:
+  Tensor embed(std::span<const Prefix> prefixes, std::span<const SegmentId> segments, const Tensor& image_tokens) const;
+
+  LanguageConfig config_;
+  int patches_;
+  Tensor embedding_;
+  Gemma gemma_;
+  Tensors norms_;
+  Tensor queries_;
+  Tensor identities_;
+};
+
+}  // namespace tvla

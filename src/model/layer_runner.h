@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "ops/tensor.h"
+
+namespace tvla {
+
+/// One transformer layer as a function of its tensor inputs. It owns all else that it needs except the model, so it
+/// may be called again during the backward pass. It never changes its inputs.
+using LayerFunction = std::function<Tensors(const Tensors&)>;
+
+/// Stands between the model and each of its layers. Training uses it to recompute activations, and background
+/// encoding to give up early. An empty one just calls the layer.
+using LayerRunner = std::function<Tensors(const LayerFunction&, const Tensors&)>;
+
+inline Tensors run_layer(const LayerRunner& runner, const LayerFunction& layer, const Tensors& inputs) {
+  return runner ? runner(layer, inputs) : layer(inputs);
+}
+
+}  // namespace tvla

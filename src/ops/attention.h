@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/tensor.h"
+
+namespace tvla {
+
+/// Both [tokens, kv_heads, head_dim]; the keys are already rotated.
+struct KeyValues {
+  Tensor keys;
+  Tensor values;
+};
+
+/// Consecutive queries that see the same keys.
+struct AttentionBlock {
+  int sample = 0;  ///< Blocks of different samples share no keys.
+  Rows queries;
+  std::vector<Rows> keys;  ///< Rows of all the keys, stacked. The last run is the queries' own.
+  bool causal = false;     ///< Within the last run, a query sees only the keys up to its own.
+};
+
+/// Who attends to whom in one pass; made once, and used by every layer, on one thread.
+class AttentionPlan {
+ public:
+  /// The blocks cover the queries in order, sample by sample.
+  explicit AttentionPlan(std::vector<AttentionBlock> blocks) : blocks_(std::move(blocks)) {}
+
+  const std::vector<AttentionBlock>& blocks() const { return blocks_; }
+
+  /// The same as a padded batch with a dense mask. An undefined tensor stands for "all, in order".
+  struct Dense {
+    std::int64_t samples = 0;
+    Tensor query_rows;   ///< [samples x most queries]
+    Tensor key_rows;     ///< [samples x most keys]
+    Tensor visible;      ///< [samples, 1, most queries, most keys]
+    Tensor result_rows;  ///< The padded batch's real queries.
+  };
+  const Dense& dense(std::int64_t key_count, at::Device device) const;
+
+ private:
+  std::vector<AttentionBlock> blocks_;
+  mutable std::optional<Dense> dense_;
+};
+
+/// softmax(q k^T / sqrt(head_dim)) v. `queries` is [tokens, heads, head_dim]; the result is [tokens, heads x head_dim].
+/// The keys and values come in pieces, so that a cache need not be copied.
+Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan);
+
+}  // namespace tvla

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/files.h"
+#include "tvla/policy.h"
+
+namespace tvla {
+
+/// Runs the recorded frames of a safetensors file through one Rollout, in order. For N frames it holds:
+///
+///   images.<camera>  u8 [N, height, width, 3], RGB
+///   state            f32 or f64 [N, state width]
+///   time             f64 [N], s; without it, frames are one history gap apart, or else one replan interval
+///   act              bool [N]: false for a frame that was only observed; without it, every frame is a call
+///   noise            f32 [calls, horizon, padded action width]; without it, noise is drawn from the seed
+///
+/// and the metadata `task` and, optionally, `seed`.
+std::vector<ActionChunk> replay(const Policy& policy, const fs::path& observations);
+
+/// Writes `actions`, f32 [calls, horizon, action width].
+void write_actions(const fs::path& file, std::span<const ActionChunk> chunks);
+
+}  // namespace tvla

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+
+#include "core/image_geometry.h"
+#include "tvla/image.h"
+
+namespace tvla {
+
+enum class Resize {
+  antialiased,  ///< Pillow's bilinear filter on bytes, bit for bit, as openpi resizes.
+  bilinear,     ///< Four neighbours in floating point, as LeRobot resizes.
+};
+
+inline constexpr Named<Resize> kResizes[] = {{"antialiased", Resize::antialiased}, {"bilinear", Resize::bilinear}};
+
+/// How a frame of any size becomes the model's image: flipped, then scaled and centred as Letterbox says.
+struct ImageFit {
+  Resize resize = Resize::antialiased;
+  double padding = -1;  ///< Black. LeRobot 0.4 trained with -3.
+
+  /// `out` is [side, side, 3], RGB in [-1, 1]. Rejects a view that is empty, too large, or has too short a stride.
+  void apply(const ImageView& frame, Flip flip, int side, std::span<float> out) const;
+};
+
+}  // namespace tvla
