@@ -15,7 +15,7 @@ namespace tvla {
 ///       urdf: arm.urdf
 ///       joints: {column: observation.state, names: [shoulder, elbow, _]}  # one per element; `_` skips one
 ///     camera:
-///       name: observation.images.top
+///       name: top
 ///       intrinsics: {fovy_degrees: 45}
 ///       pose: {position: [0, 0, 1], quaternion_wxyz: [1, 0, 0, 0], axes: opengl, direction: camera_in_world}
 Json run_label_job(const Job& job, const std::atomic<bool>& stop = false);

@@ -7,15 +7,16 @@
 
 #include "core/image_geometry.h"
 #include "core/job.h"
+#include "data/recording.h"
 
 namespace tvla {
 
-/// The policy's image, which labels are laid out on: a recorded frame, flipped, then letterboxed into a square.
+/// The policy's image, which labels are laid out on: a frame as `Recording::frames` gives it, letterboxed into a
+/// square.
 struct LabelGrid {
   std::string camera;
   int image_size = 224;
   int patch = 14;
-  Flip flip = Flip::none;
   std::vector<int> intervals{8, 15};  ///< in frames
 
   int patches_per_side() const { return image_size / patch; }
@@ -28,17 +29,17 @@ struct PatchFlow {
   std::vector<std::uint8_t> mask;  ///< [patch]: 1 where enough of the patch is robot that is seen in both frames
 };
 
-/// The flow labels of a job. Copies share the open files, and any number of threads may read at once.
+/// The flow labels of one dataset of a job. Copies share the open files, and any number of threads may read at once.
 class LabelSet {
  public:
-  /// Opens `<output>/labels`. Rejects labels that are missing, or were made from another robot, camera, dataset or
-  /// grid than the job now names. Call it after `job.reject_unread()`.
-  explicit LabelSet(const Job& job);
+  /// Opens `<output>/labels/<the dataset's name>`. Rejects labels that are missing, or were made from another robot,
+  /// camera, recording or grid than the job now names. Call it after `job.reject_unread()`.
+  LabelSet(const Job& job, const Recording& recording);
 
   const LabelGrid& grid() const;
 
-  /// The motion from `frame - interval` to `frame`; all masked if `frame < interval`. `episode` is the number that the
-  /// dataset gives it. `augmentation` maps the policy's image to the one that the model is shown in both frames.
+  /// The motion from `frame - interval` to `frame`; all masked if `frame < interval`. `episode` is a position in
+  /// `Recording::episodes()`. `augmentation` maps the policy's image to the one that the model is shown in both frames.
   PatchFlow flow(int episode, int frame, int interval, const ImageMap& augmentation = {}) const;
 
  private:
