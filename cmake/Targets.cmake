@@ -36,6 +36,10 @@ function(tvla_add_library name)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${target} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  # A plugin may be unloaded, but LibTorch's thread pools outlive it, so the libraries stay.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/private_symbols.map)
+  set_property(GLOBAL APPEND PROPERTY TVLA_LIBRARIES ${target})
   target_precompile_headers(${target} PRIVATE ${ARG_PRECOMPILE} ${TVLA_COMMON_HEADERS})
 endfunction()
 
