@@ -8,10 +8,9 @@
 #include "core/config.h"
 #include "eval/environment.h"
 #include "eval/results.h"
+#include "tvla/rollout.h"
 
 namespace tvla {
-
-class Policy;
 
 struct ClosedLoopSettings {
   EnvironmentFactory environment;
@@ -19,15 +18,21 @@ struct ClosedLoopSettings {
   int episodes = 50;               ///< Of each task.
   int clips = 2;                   ///< The first episodes of each task are filmed.
   int workers = 1;
-  int jitter = 0;  ///< Each replan comes up to this many steps early or late.
+  int jitter = 0;  ///< Each replan comes up to this many steps early or late, and the timestamps do not show it.
+  Intervention intervention = Intervention::none;
   std::uint64_t seed = 0;
 
-  /// Reads `environment`, `tasks`, `episodes`, `clips`, `workers`, `jitter` and `seed` from a job's `eval` section.
-  /// Gives nothing if there is no `environment`.
+  /// Reads the keys of these names from a job's `eval` section. Gives nothing if there is no `environment`.
   static std::optional<ClosedLoopSettings> read(const Config& eval, std::uint64_t job_seed);
 };
 
-/// Scores a policy through Rollout, as a robot would run it. The result does not depend on the number of workers.
+/// Makes one more agent, on the thread that will use it.
+using AgentFactory = std::function<std::unique_ptr<Agent>()>;
+
+/// The result does not depend on the number of workers. An InputError ends the run; any other error ends one episode.
+ClosedLoopResult run_closed_loop(const AgentFactory& make_agent, const ClosedLoopSettings& settings);
+
+/// Scores a policy through Rollout, as a robot would run it. With several workers, load the policy for one thread.
 ClosedLoopResult run_closed_loop(const Policy& policy, const ClosedLoopSettings& settings);
 
 /// The figures and the log of episodes, without the clips.

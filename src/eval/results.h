@@ -76,9 +76,10 @@ struct TaskScore {
 };
 
 struct ClosedLoopResult {
-  std::string environment;  ///< With its version.
-  int replan_interval = 0;  ///< steps
-  int jitter = 0;           ///< steps
+  std::string environment;   ///< With its version.
+  int replan_interval = 0;   ///< steps
+  int jitter = 0;            ///< steps
+  std::string intervention;  ///< On the history: "none", "removed" or "swapped".
   std::uint64_t seed = 0;
   std::vector<TaskScore> tasks;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "core/image.h"
 #include "sim/world.h"
@@ -24,6 +25,9 @@ class Renderer {
 
   /// A square picture of at most 512 pixels a side.
   Image render(const World& world, View view = View::front, int side = kImageSide);
+
+  /// The OpenGL driver and its version.
+  const std::string& driver() const;
 
  private:
   struct Graphics;

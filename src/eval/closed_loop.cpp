@@ -1,0 +1,144 @@
+#include "eval/closed_loop.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <thread>
+
+#include "core/errors.h"
+#include "core/log.h"
+#include "core/progress.h"
+#include "core/random.h"
+#include "core/spelling.h"
+#include "core/workers.h"
+#include "eval/episode.h"
+#include "eval/success_rate.h"
+
+namespace tvla {
+namespace {
+
+constexpr Named<Intervention> kInterventions[] = {
+    {"none", Intervention::none}, {"removed", Intervention::removed}, {"swapped", Intervention::swapped}};
+
+std::vector<EnvironmentTask> choose_tasks(const Environment& environment, const std::vector<std::string>& names) {
+  std::vector<EnvironmentTask> all = environment.tasks();
+  if (names.empty()) return all;
+  std::vector<std::string> known(all.size());
+  std::ranges::transform(all, known.begin(), &EnvironmentTask::name);
+  std::vector<EnvironmentTask> chosen;
+  for (const std::string& name : names) {
+    const auto task = std::ranges::find(all, name, &EnvironmentTask::name);
+    if (task == all.end()) reject("`eval.tasks`: the environment has no task `{}`; {}", name, suggest(name, known));
+    if (std::ranges::count(names, name) > 1) reject("`eval.tasks` names `{}` twice; list each task once", name);
+    chosen.push_back(*task);
+  }
+  return chosen;
+}
+
+void require_fit(const PolicyInfo& policy, const Environment& environment, const ClosedLoopSettings& settings) {
+  if (std::abs(policy.fps - environment.fps()) > 1e-3 * environment.fps()) {
+    reject("the policy acts {} times a second and the environment {}; evaluate a policy trained at that rate",
+           policy.fps, environment.fps());
+  }
+  const int room = std::min(policy.replan - 1, policy.horizon - policy.replan);
+  if (settings.jitter > room) {
+    reject("`eval.jitter` is {}, but replanning every {} steps of a chunk of {} leaves room for at most {}",
+           settings.jitter, policy.replan, policy.horizon, room);
+  }
+}
+
+void add_episode(TaskScore& score, PlayedEpisode played) {
+  ++score.episodes;
+  score.successes += played.log.success ? 1 : 0;
+  if (!played.log.error.empty() && ++score.crashes == 1) {
+    logger().warn("an episode of `{}` crashed, and counts as a failure: {}", score.task.name, played.log.error);
+  }
+  if (!played.clip.frames.empty()) score.clips.push_back(std::move(played.clip));
+  score.log.push_back(std::move(played.log));
+}
+
+Json to_json(const TaskScore& score) {
+  const SuccessRate rate{score.successes, score.episodes};
+  Json log = Json::array();
+  for (const EpisodeLog& episode : score.log) {
+    log.push_back({{"seed", episode.seed},
+                   {"instruction", episode.instruction},
+                   {"start_state", episode.start_state},
+                   {"steps", episode.steps},
+                   {"success", episode.success}});
+    if (!episode.error.empty()) log.back()["error"] = episode.error;
+  }
+  return {{"task", score.task.name},     {"needs_memory", score.task.needs_memory},
+          {"episodes", score.episodes},  {"successes", score.successes},
+          {"crashes", score.crashes},    {"success", rate.fraction()},
+          {"interval", rate.interval()}, {"log", log}};
+}
+
+}  // namespace
+
+std::optional<ClosedLoopSettings> ClosedLoopSettings::read(const Config& eval, std::uint64_t job_seed) {
+  if (!eval.has("environment")) return std::nullopt;
+  const ClosedLoopSettings defaults;
+  const int cores = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  return ClosedLoopSettings{
+      .environment = configure_environment(eval.section("environment")),
+      .tasks = eval.get("tasks", defaults.tasks),
+      .episodes = eval.within("episodes", defaults.episodes, 1, 100'000),
+      .clips = eval.within("clips", defaults.clips, 0, 20),
+      .workers = eval.within("workers", cores, 1, 256),
+      .jitter = eval.within("jitter", defaults.jitter, 0, 1000),
+      .intervention = eval.choice("intervention", kInterventions, defaults.intervention),
+      .seed = static_cast<std::uint64_t>(eval.within<std::int64_t>("seed", static_cast<std::int64_t>(job_seed), 0,
+                                                                   std::numeric_limits<std::int64_t>::max()))};
+}
+
+ClosedLoopResult run_closed_loop(const AgentFactory& make_agent, const ClosedLoopSettings& settings) {
+  const std::unique_ptr<Environment> example = settings.environment();
+  const PolicyInfo policy = make_agent()->info();
+  require_fit(policy, *example, settings);
+  const std::vector<EnvironmentTask> tasks = choose_tasks(*example, settings.tasks);
+
+  const int total = static_cast<int>(tasks.size()) * settings.episodes;
+  std::vector<PlayedEpisode> played(total);
+  Progress progress(fmt::format("Evaluating {}", policy.history), total);
+  share_work(total, settings.workers, [&](WorkQueue& queue) {
+    const std::unique_ptr<Agent> agent = make_agent();
+    std::unique_ptr<Environment> environment;
+    while (const std::optional<int> index = queue.take()) {
+      if (!environment) environment = settings.environment();
+      const std::string& task = tasks[*index / settings.episodes].name;
+      const int episode = *index % settings.episodes;
+      const std::uint64_t seed = episode_seed("evaluation", settings.seed, task, episode);
+      played[*index] = play_episode(*environment, *agent, {task, seed, settings.jitter, episode < settings.clips});
+      if (!played[*index].log.error.empty()) environment.reset();  // or the damage would reach this worker's next one
+      progress.advance();
+    }
+  });
+
+  ClosedLoopResult result{.environment = example->description(),
+                          .replan_interval = policy.replan,
+                          .jitter = settings.jitter,
+                          .intervention = std::string(name_of(settings.intervention, kInterventions)),
+                          .seed = settings.seed};
+  for (const EnvironmentTask& task : tasks) result.tasks.push_back({.task = task});
+  for (int i = 0; i < total; ++i) add_episode(result.tasks[i / settings.episodes], std::move(played[i]));
+  return result;
+}
+
+ClosedLoopResult run_closed_loop(const Policy& policy, const ClosedLoopSettings& settings) {
+  const RolloutOptions options{.background = false, .intervention = settings.intervention};
+  return run_closed_loop([&] { return std::make_unique<Rollout>(policy, options); }, settings);
+}
+
+Json to_json(const ClosedLoopResult& result) {
+  Json tasks = Json::array();
+  for (const TaskScore& score : result.tasks) tasks.push_back(to_json(score));
+  return {{"environment", result.environment},
+          {"replan_interval", result.replan_interval},
+          {"jitter", result.jitter},
+          {"intervention", result.intervention},
+          {"seed", result.seed},
+          {"tasks", tasks}};
+}
+
+}  // namespace tvla

@@ -1,0 +1,217 @@
+#include "sim/task.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/config.h"
+#include "core/errors.h"
+#include "core/random.h"
+#include "core/spelling.h"
+
+namespace tvla::sim {
+namespace {
+
+using Pads = std::array<Pad, 3>;
+
+constexpr double kPadRadius = 0.07;  // as in assets/scene.xml
+constexpr double kTouchHeight = 0.075;
+constexpr double kRestHeight = 0.12;
+
+double uniform(RandomEngine& random, double low, double high) {
+  return std::uniform_real_distribution(low, high)(random);
+}
+
+int pick(RandomEngine& random, int low, int high) { return std::uniform_int_distribution(low, high)(random); }
+
+/// The time just before a frame is taken, so that rounding cannot move an event to the next one.
+double time_of_frame(int frame) { return frame / static_cast<double>(kFps) - 1e-6; }
+
+Point around_base(double reach, double bearing, double height) {
+  return {reach * std::cos(bearing), reach * std::sin(bearing), height};
+}
+
+Point draw_rest(RandomEngine& random, double widest_bearing = 0.1) {
+  const double reach = uniform(random, 0.18, 0.22);
+  return around_base(reach, uniform(random, -widest_bearing, widest_bearing), kRestHeight);
+}
+
+Pads draw_pads(RandomEngine& random) {
+  Pads pads;
+  for (int i = 0; i < 3; ++i) {
+    pads[i].p_W = around_base(0.4, 0.62 * (i - 1), 0);
+    for (int axis = 0; axis < 2; ++axis) pads[i].p_W[axis] += uniform(random, -0.03, 0.03);
+  }
+  return pads;
+}
+
+Point pressing(const Pad& pad) { return {pad.p_W.x(), pad.p_W.y(), kPressHeight}; }
+
+std::optional<int> touched_pad(const World& world) {
+  for (int i = 0; i < 3; ++i) {
+    if (world.tip_W.z() < kTouchHeight && distance_on_table(world.tip_W, (*world.pads)[i].p_W) < kPadRadius) return i;
+  }
+  return std::nullopt;
+}
+
+Outcome verdict(bool success) { return success ? Outcome::success : Outcome::failure; }
+
+/// On the centre pad, one picture does not tell whether the left pad or the right one comes next.
+class Sequence : public Task {
+ public:
+  explicit Sequence(RandomEngine& random) : pads_(draw_pads(random)) {
+    instruction = "tap centre left centre right";
+    start_W = draw_rest(random);
+    time_limit = 4.5;
+  }
+
+  Outcome advance(World& world) override {
+    world.pads = pads_;
+    follow_expert(world);
+    const std::optional<int> pad = touched_pad(world);
+    if (!pad || (touches_ > 0 && pad == kOrder[touches_ - 1])) return Outcome::running;
+    if (touches_ == kOrder.size() || pad != kOrder[touches_]) return Outcome::failure;
+    return ++touches_ == kOrder.size() ? Outcome::success : Outcome::running;
+  }
+
+  Aim aim(const World&) const override {
+    return {pressing(pads_[kOrder[leg_]]), leg_ == 0 ? start_W : pressing(pads_[kOrder[leg_ - 1]])};
+  }
+
+ private:
+  static constexpr std::array kOrder{1, 0, 1, 2};
+  static constexpr double kNearCentre = 0.035;
+  static constexpr double kPause = 0.2;  // s; without it, one chunk would carry the arm through the ambiguous pose
+
+  /// The expert goes on to the middle of each pad, although its edge counts as a touch.
+  void follow_expert(const World& world) {
+    if (!arrival_ && touches_ > leg_ && distance_on_table(world.tip_W, aim(world).goal_W) < kNearCentre) {
+      arrival_ = world.time;
+    }
+    if (arrival_ && world.time >= *arrival_ + kPause && leg_ + 1 < kOrder.size()) {
+      ++leg_;
+      arrival_.reset();
+    }
+  }
+
+  Pads pads_;
+  std::size_t touches_ = 0;
+  std::size_t leg_ = 0;
+  std::optional<double> arrival_;
+};
+
+/// One pad is lit, and goes dark well before the lamps allow the arm to touch it.
+class Cue : public Task {
+ public:
+  explicit Cue(RandomEngine& random) : pads_(draw_pads(random)), lit_(pick(random, 0, 2)), dark_(pick(random, 8, 12)) {
+    instruction = "touch the lit pad";
+    start_W = draw_rest(random);
+    time_limit = 3;
+  }
+
+  Outcome advance(World& world) override {
+    world.pads = pads_;
+    if (world.time < time_of_frame(dark_)) (*world.pads)[lit_].colour = Colour::yellow;
+    world.lamps_on = world.time >= time_of_frame(dark_ + kDelay);
+    const std::optional<int> pad = touched_pad(world);
+    return pad ? verdict(pad == lit_ && world.lamps_on) : Outcome::running;
+  }
+
+  Aim aim(const World& world) const override { return {world.lamps_on ? pressing(pads_[lit_]) : start_W, start_W}; }
+
+ private:
+  static constexpr int kDelay = 8;  // frames
+
+  Pads pads_;
+  int lit_;
+  int dark_;  // the first frame without the cue
+};
+
+/// The ball rolls under a board, so where it will come out has to be told from its earlier motion.
+class Catch : public Task {
+ public:
+  explicit Catch(RandomEngine& random) {
+    instruction = "catch the ball";
+    start_W = draw_rest(random);
+    const Point from_W(0.61, uniform(random, -0.15, 0.15), kBallRadius);
+    meeting_W_ = {0.23, uniform(random, -0.24, 0.24), kBallRadius};
+    const double seconds = uniform(random, 1.3, 1.6);
+    ball = {from_W, (meeting_W_ - from_W) / seconds};
+    time_limit = 1.2 * seconds;
+  }
+
+  Outcome advance(World& world) override {
+    return (world.tip_W - *world.ball_W).norm() < kReach ? Outcome::success : Outcome::running;
+  }
+
+  Aim aim(const World& world) const override {
+    return {world.time < time_of_frame(kWatching) ? start_W : meeting_W_, start_W};
+  }
+
+ private:
+  static constexpr double kBallRadius = 0.035;  // as in assets/scene.xml
+  static constexpr double kReach = 0.067;       // the ball's radius and the tip's
+  static constexpr int kWatching = 10;          // frames before the expert moves
+
+  Point meeting_W_;
+};
+
+/// The control: everything needed is in the instruction and the current picture.
+class NamedColour : public Task {
+ public:
+  explicit NamedColour(RandomEngine& random) : pads_(draw_pads(random)), named_(pick(random, 0, 2)) {
+    std::array<Named<Colour>, 3> colours{{{"red", Colour::red}, {"green", Colour::green}, {"blue", Colour::blue}}};
+    std::ranges::shuffle(colours, random);
+    for (int i = 0; i < 3; ++i) pads_[i].colour = colours[i].value;
+    instruction = fmt::format("touch the {} pad", colours[named_].name);
+    start_W = draw_rest(random, 0.7);
+    time_limit = 2;
+  }
+
+  Outcome advance(World& world) override {
+    world.pads = pads_;
+    const std::optional<int> pad = touched_pad(world);
+    return pad ? verdict(pad == named_) : Outcome::running;
+  }
+
+  Aim aim(const World&) const override { return {pressing(pads_[named_]), start_W}; }
+
+ private:
+  Pads pads_;
+  int named_;
+};
+
+template <typename Kind>
+std::unique_ptr<Task> draw(RandomEngine& random) {
+  return std::make_unique<Kind>(random);
+}
+
+struct TaskKind {
+  const char* name;
+  bool needs_memory;
+  std::unique_ptr<Task> (*make)(RandomEngine&);
+};
+
+constexpr TaskKind kTasks[] = {{"sequence", true, draw<Sequence>},
+                               {"cue", true, draw<Cue>},
+                               {"catch", true, draw<Catch>},
+                               {"colour", false, draw<NamedColour>}};
+
+}  // namespace
+
+std::vector<EnvironmentTask> task_list() {
+  std::vector<EnvironmentTask> tasks;
+  for (const TaskKind& kind : kTasks) tasks.push_back({kind.name, kind.needs_memory});
+  return tasks;
+}
+
+std::unique_ptr<Task> make_task(const std::string& name, std::uint64_t seed) {
+  RandomEngine random(seed);
+  std::vector<std::string> known;
+  for (const TaskKind& kind : kTasks) {
+    if (name == kind.name) return kind.make(random);
+    known.emplace_back(kind.name);
+  }
+  reject("the built-in arm has no task `{}`; {}", name, suggest(name, known));
+}
+
+}  // namespace tvla::sim
