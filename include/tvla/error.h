@@ -16,4 +16,10 @@ class InputError : public Error {
   using Error::Error;
 };
 
+/// A policy's output cannot be played: it is not finite, or has the wrong size.
+class InvalidActions : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace tvla

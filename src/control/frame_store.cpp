@@ -1,0 +1,111 @@
+#include "control/frame_store.h"
+
+#include <cstring>
+#include <ranges>
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+constexpr int kLargestSide = 16384;
+// In frame periods. A fast camera is thinned to this, which still leaves a frame within half a period of any time.
+constexpr double kClosestFrames = 0.45;
+// Seconds of frames that wait for a busy worker, beyond those that the history needs.
+constexpr double kBacklog = 1;
+
+std::shared_ptr<const Image> copy_as_rgb(const ImageView& view) {
+  auto image = std::make_shared<Image>(view.width, view.height);
+  const std::size_t row_bytes = std::size_t{3} * view.width;
+  for (int y = 0; y < view.height; ++y) std::memcpy(&image->pixels[y * row_bytes], view.row(y), row_bytes);
+  if (view.order == ChannelOrder::bgr) {
+    for (std::size_t i = 0; i < image->pixels.size(); i += 3) std::swap(image->pixels[i], image->pixels[i + 2]);
+  }
+  return image;
+}
+
+void check_frame(std::string_view camera, const ImageView& view, double time) {
+  if (view.data == nullptr) reject("push_frame: the frame of `{}` has no pixels", camera);
+  if (std::min(view.width, view.height) < 1 || std::max(view.width, view.height) > kLargestSide) {
+    reject("push_frame: the frame of `{}` is {} x {}; a side must be from 1 to {}", camera, view.width, view.height,
+           kLargestSide);
+  }
+  if (view.row_bytes() < std::size_t{3} * view.width) {
+    reject("push_frame: the stride of `{}` is {}, too short for {} pixels; count it in bytes", camera, view.stride,
+           view.width);
+  }
+  if (!std::isfinite(time)) reject("push_frame: the time of the frame of `{}` is {}", camera, time);
+}
+
+}  // namespace
+
+FrameStore::FrameStore(const ControlSettings& settings, Link& link)
+    : settings_(settings),
+      link_(link),
+      pacer_(std::ranges::find(settings.info.cameras, false, &CameraInfo::optional) - settings.info.cameras.begin()),
+      cameras_(settings.info.cameras.size()) {}
+
+std::size_t FrameStore::index_of(std::string_view camera) const {
+  std::vector<std::string_view> names;
+  for (const CameraInfo& known : settings_.info.cameras) {
+    if (known.name == camera) return names.size();
+    names.push_back(known.name);
+  }
+  reject("push_frame: the policy has no camera `{}`; it has {}", camera, fmt::join(names, ", "));
+}
+
+void FrameStore::push(std::string_view camera, const ImageView& view, double time) {
+  const std::size_t index = index_of(camera);
+  check_frame(camera, view, time);
+  const std::uint64_t episode = link_.episode;
+  std::shared_ptr<const Image> image = copy_as_rgb(view);
+
+  const std::scoped_lock lock(mutex_);
+  if (!admit(index, time, episode)) return;
+  std::deque<Frame>& frames = cameras_[index].frames;
+  frames.push_back({time, std::move(image)});
+  const double oldest = time - kBacklog - settings_.info.history_frames * settings_.frame_period();
+  for (; frames.front().time < oldest; frames.pop_front()) {
+    if (index == pacer_ && link_.playing) ++link_.counters.dropped_frames;
+  }
+}
+
+bool FrameStore::admit(std::size_t index, double time, std::uint64_t episode) {
+  if (episode != link_.episode) return false;  // a reset came while the frame was being copied
+  if (episode != episode_) {
+    episode_ = episode;
+    std::ranges::fill(cameras_, Camera{});
+  }
+  Camera& camera = cameras_[index];
+  if (time <= camera.last_kept) {
+    ++link_.counters.dropped_frames;
+    return false;
+  }
+  link_.newest_frame[index] = time;
+  if (time - camera.last_kept < kClosestFrames * settings_.frame_period()) return false;
+  camera.last_kept = time;
+  return true;
+}
+
+std::optional<FrameSet> FrameStore::take(std::uint64_t episode, double until) {
+  const std::scoped_lock lock(mutex_);
+  std::deque<Frame>& pace = cameras_[pacer_].frames;
+  if (episode != episode_ || pace.empty() || pace.front().time > until) return std::nullopt;
+
+  FrameSet set{.time = pace.front().time};
+  const auto distance = [&](const Frame& frame) { return std::abs(frame.time - set.time); };
+  for (std::size_t i = 0; i < cameras_.size(); ++i) {
+    std::deque<Frame>& frames = cameras_[i].frames;
+    if (frames.empty() && settings_.info.cameras[i].optional) {
+      set.images.emplace_back();
+      continue;
+    }
+    if (frames.empty() || frames.back().time < set.time - settings_.frame_period() / 2) return std::nullopt;
+    while (frames.size() > 1 && distance(frames[1]) <= distance(frames[0])) frames.pop_front();
+    set.images.push_back(frames.front().image);
+  }
+  pace.pop_front();
+  return set;
+}
+
+}  // namespace tvla

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "control/link.h"
+#include "core/image.h"
+
+namespace tvla {
+
+/// What the cameras saw at one time: an image for each of PolicyInfo::cameras, or null for an optional one.
+struct FrameSet {
+  double time = 0;
+  std::vector<std::shared_ptr<const Image>> images;
+};
+
+/// Frames on their way from the camera threads to the worker. The first required camera sets the pace and the time;
+/// each of the others adds its nearest frame.
+class FrameStore {
+ public:
+  FrameStore(const ControlSettings& settings, Link& link);
+
+  void push(std::string_view camera, const ImageView& view, double time);
+  /// The oldest set of the episode, if it was captured by `until` and no camera has a nearer frame still to come.
+  std::optional<FrameSet> take(std::uint64_t episode, double until);
+
+ private:
+  struct Frame {
+    double time = 0;
+    std::shared_ptr<const Image> image;
+  };
+  struct Camera {
+    std::deque<Frame> frames;
+    double last_kept = -INFINITY;
+  };
+
+  std::size_t index_of(std::string_view camera) const;
+  bool admit(std::size_t index, double time, std::uint64_t episode);
+
+  const ControlSettings& settings_;
+  Link& link_;
+  std::size_t pacer_;
+
+  std::mutex mutex_;
+  std::uint64_t episode_ = 0;
+  std::vector<Camera> cameras_;
+};
+
+}  // namespace tvla

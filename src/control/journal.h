@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "control/snapshot.h"
+#include "core/files.h"
+
+namespace tvla {
+
+/// An episode's last calls, with the frames that their history reaches. The worker fills it; any thread writes it out.
+class Journal {
+ public:
+  struct Call {
+    Guidance guidance;
+    std::vector<double> actions;  ///< Empty until the call has returned.
+  };
+  struct Entry {
+    Snapshot snapshot;
+    std::optional<Call> call;
+  };
+
+  explicit Journal(const ControlSettings& settings) : settings_(settings) {}
+
+  void begin_episode(const std::string& instruction);
+  void change_instruction(const std::string& instruction);
+  void add(const Snapshot& snapshot);
+  /// The newest frame is about to be a call. It is marked first, so that a call that fails is on record.
+  void mark_call(const Guidance& guidance);
+  void add_answer(const ActionChunk& chunk);
+
+  /// In the format of `tvla replay`.
+  void write(const fs::path& file) const;
+
+ private:
+  double history_seconds() const;
+  void trim();
+
+  const ControlSettings& settings_;
+  mutable std::mutex mutex_;
+  std::string instruction_;
+  std::deque<Entry> entries_;
+  double replayable_from_ = -INFINITY;  // an earlier call's history has frames that are not kept
+};
+
+}  // namespace tvla

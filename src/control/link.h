@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "control/channel.h"
+#include "control/plan.h"
+
+namespace tvla {
+
+/// What the control thread knew at the start of one tick.
+struct TickRecord {
+  std::uint64_t episode = 0;
+  double time = 0;
+  std::uint64_t plan = 0;  ///< Plan::number, or 0 before the first.
+  double progress = 0;     ///< Rows of that plan played so far.
+  std::vector<double> state;
+  std::vector<double> command;  ///< The position that this tick sent.
+};
+
+/// Everything that the control thread shares with others. It holds no lock.
+struct Link {
+  static_assert(std::atomic<double>::is_always_lock_free && std::atomic<std::uint64_t>::is_always_lock_free);
+
+  /// ControllerCounters, for any thread to read.
+  struct Counters {
+    std::atomic<std::uint64_t> ticks, limited_ticks, starved_ticks, faults, chunks, dropped_frames, missing_history;
+    std::atomic<double> latency, max_observation_age;
+  };
+
+  explicit Link(const ControlSettings& settings)
+      : records(record_capacity(settings.options), {.state = std::vector<double>(settings.info.state.size()),
+                                                    .command = std::vector<double>(settings.width())}),
+        plans(4, Plan(settings)),
+        newest_frame(settings.info.cameras.size()) {}
+
+  void begin_episode() noexcept {
+    for (std::atomic<double>& time : newest_frame) time = NAN;
+    ++episode;
+  }
+
+  Channel<TickRecord> records;  ///< To the worker.
+  Channel<Plan> plans;          ///< From the worker.
+
+  // Work is tagged with its episode, and whoever meets a stale tag discards it. So a reset waits for nobody.
+  std::atomic<std::uint64_t> episode = 0;
+  std::atomic<std::uint64_t> stopped_episode = 0;
+  std::atomic<std::uint64_t> failed_episode = 0;
+  std::atomic<Status> failure = Status::worker_failed;  ///< Written before `failed_episode`.
+
+  std::atomic<bool> playing = false;              ///< Started, and neither stopped nor faulted.
+  std::atomic<std::uint64_t> heartbeat = 0;       ///< Rises with each step of the worker.
+  std::vector<std::atomic<double>> newest_frame;  ///< Capture time for each camera; NaN before the episode's first.
+  Counters counters;
+
+ private:
+  // Every tick for as long as the worker may be busy.
+  static std::size_t record_capacity(const ControllerOptions& options) {
+    return static_cast<std::size_t>(std::min(2 * options.worker_timeout / options.period + 16, 65536.0));
+  }
+};
+
+inline bool all_finite(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace tvla

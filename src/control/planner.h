@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "control/frame_store.h"
+#include "control/journal.h"
+
+namespace tvla {
+
+/// The worker's half of a Controller: it pairs frames with states, decides when to call the policy, and sends plans.
+/// It reads no clock, so a thread and stepped mode run it alike. Any thread may call `set_instruction` and `error`.
+class Planner {
+ public:
+  Planner(std::unique_ptr<Agent> agent, const ControlSettings& settings, Link& link, FrameStore& frames,
+          Journal& journal);
+
+  /// Throws whatever the policy has against the instruction or a first call.
+  void warm_up();
+  /// Does the most urgent piece of work; false if there was none. A failure is reported through the Link.
+  bool work();
+
+  void set_instruction(std::string instruction);
+  std::string error() const;
+
+ private:
+  /// All that a reset forgets.
+  struct Episode {
+    std::uint64_t number = 0;
+    bool begun = false;
+    std::string instruction;
+    std::deque<TickRecord> records;  // from the last frame on
+    ActionChunk chunk;               // the newest
+    std::uint64_t plans_sent = 0;
+    std::optional<double> next_call = -INFINITY;  // unknown until the newest plan has begun to play
+    std::deque<double> latencies;                 // s, of the last few plans
+  };
+
+  void receive_records();
+  bool advance();
+  void follow_instruction();
+  std::optional<Snapshot> next_snapshot();
+  void schedule_call();
+  int expected_delay() const;
+  bool is_due(const Snapshot& snapshot) const;
+  Guidance guidance(double progress) const;
+  void call(const Snapshot& snapshot);
+  void check(const ActionChunk& chunk) const;
+  void report(Status failure, std::string message);
+
+  std::unique_ptr<Agent> agent_;
+  const ControlSettings& settings_;
+  Link& link_;
+  FrameStore& frames_;
+  Journal& journal_;
+  Episode episode_;
+
+  mutable std::mutex mutex_;  // guards the two below
+  std::string instruction_;
+  std::string error_;
+};
+
+}  // namespace tvla

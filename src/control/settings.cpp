@@ -1,0 +1,75 @@
+#include "control/settings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+void require_within(std::string_view option, double value, double low, double high) {
+  if (!(value >= low && value <= high)) {
+    reject("Controller: `{}` is {}; it must be from {} to {}", option, value, low, high);
+  }
+}
+
+void check_kind(const Dimension& action) {
+  if (action.kind == Quantity::unspecified) {
+    reject("Controller: the policy does not say what its action `{}` is; set its `kind` in the bundle's policy.yaml",
+           action.name);
+  }
+  if (action.kind == Quantity::end_effector_delta) {
+    reject(
+        "Controller: the action `{}` is an end-effector delta, which only the robot's own Cartesian controller can "
+        "play; call Rollout directly, or train on joint positions",
+        action.name);
+  }
+}
+
+void check_limits(const Dimension& action, const JointLimits& limits) {
+  if (!(limits.lower + 1e-6 < limits.upper)) {
+    reject("Controller: the limits of `{}` run from {} to {}; `lower` must be below `upper`", action.name, limits.lower,
+           limits.upper);
+  }
+  if (action.kind == Quantity::gripper && !is_smoothed(limits)) return;
+  for (const double rate : {limits.velocity, limits.acceleration, limits.jerk}) {
+    if (rate > 0 && rate <= 1e12) continue;
+    reject("Controller: `{}` needs positive, finite limits of velocity, acceleration and jerk; they are {}, {} and {}",
+           action.name, limits.velocity, limits.acceleration, limits.jerk);
+  }
+}
+
+void check_policy(const PolicyInfo& info) {
+  if (!(info.fps > 0 && std::isfinite(info.fps)) || info.horizon < 1 || info.actions.empty()) {
+    reject("Controller: the policy has {} actions, a horizon of {} and {} fps; each must be positive",
+           info.actions.size(), info.horizon, info.fps);
+  }
+  if (std::ranges::all_of(info.cameras, &CameraInfo::optional)) reject("Controller: the policy requires no camera");
+  std::ranges::for_each(info.actions, check_kind);
+}
+
+}  // namespace
+
+ControlSettings::ControlSettings(PolicyInfo policy, ControllerOptions wanted)
+    : info(std::move(policy)), options(std::move(wanted)) {
+  check_policy(info);
+  if (options.limits.size() != info.actions.size()) {
+    reject("Controller: `limits` has {} entries, and the policy has {} actions; give one for each",
+           options.limits.size(), info.actions.size());
+  }
+  for (int i = 0; i < width(); ++i) check_limits(info.actions[i], options.limits[i]);
+
+  require_within("period", options.period, 1e-4, 0.5);
+  require_within("replan", options.replan, 0, info.horizon);
+  require_within("camera_timeout", options.camera_timeout, options.period, 60);
+  require_within("worker_timeout", options.worker_timeout, options.period, 60);
+  require_within("clock_tolerance", options.clock_tolerance, 1e-4, 60);
+  require_within("shutdown_timeout", options.shutdown_timeout, 0, 3600);
+  require_within("injected_delay", options.injected_delay, 0, 60);
+  require_within("dump_calls", options.dump_calls, 0, 10000);
+  require_within("worker.nice", options.worker.nice.value_or(0), -20, 19);
+  if (options.replan == 0) options.replan = std::clamp(info.replan, 1, info.horizon);
+}
+
+}  // namespace tvla

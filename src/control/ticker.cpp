@@ -1,0 +1,96 @@
+#include "control/ticker.h"
+
+namespace tvla {
+
+Ticker::Ticker(const ControlSettings& settings, Link& link)
+    : settings_(settings), link_(link), player_(settings), watchdog_(settings, link) {}
+
+bool Ticker::start(std::span<const double> position) noexcept {
+  if (std::ssize(position) != settings_.width() || !all_finite(position)) {
+    episode_ = link_.episode;  // an earlier reset must not clear this fault
+    halt(Status::invalid_state);
+    return false;
+  }
+  player_.rest_at(position);
+  started_ = true;
+  link_.begin_episode();
+  return true;
+}
+
+MotionCommand Ticker::tick(double time, std::span<const double> state, int cycles) noexcept {
+  ++link_.counters.ticks;
+  if (!started_) return {.status = *halted_};
+
+  follow_episode();
+  if (!halted_ && link_.stopped_episode == episode_) halt(Status::stopped);
+  if (!halted_) {
+    if (const std::optional<Status> fault = watchdog_.check(episode_, time, state, cycles)) halt(*fault);
+  }
+  if (!halted_) return play(time, state, cycles);
+
+  player_.brake(std::max(cycles, 0));
+  MotionCommand command = player_.command();
+  command.status = *halted_;
+  return command;
+}
+
+void Ticker::follow_episode() {
+  const std::uint64_t episode = link_.episode;
+  if (episode == episode_) return;
+  episode_ = episode;
+  halted_.reset();
+  player_.forget_plan();
+  watchdog_ = Watchdog(settings_, link_);
+  link_.playing = true;
+}
+
+void Ticker::halt(Status status) {
+  halted_ = status;
+  link_.playing = false;
+  if (is_fault(status)) ++link_.counters.faults;
+}
+
+void Ticker::adopt_new_plan(double time) {
+  constexpr double kRounding = 1e-9;
+  for (; Plan* const plan = link_.plans.front(); link_.plans.pop()) {
+    if (plan->episode != episode_) continue;
+    const double latency = time - plan->observation_time;
+    if (latency + kRounding < settings_.options.injected_delay) return;
+    player_.adopt(*plan);
+    ++link_.counters.chunks;
+    link_.counters.latency = latency;
+  }
+}
+
+MotionCommand Ticker::play(double time, std::span<const double> state, int cycles) {
+  adopt_new_plan(time);
+  const double progress = player_.progress();
+  const bool starved = player_.has_plan() && player_.is_exhausted();
+  const bool limited = player_.play(cycles);
+
+  MotionCommand command = player_.command();
+  if (player_.has_plan()) {
+    command.status = starved ? Status::starved : limited ? Status::limited : Status::running;
+    command.observation_age = time - player_.plan().observation_time;
+  } else {
+    command.status = Status::waiting;
+  }
+
+  Link::Counters& counters = link_.counters;
+  if (starved) ++counters.starved_ticks;
+  if (limited) ++counters.limited_ticks;
+  if (command.observation_age > counters.max_observation_age) counters.max_observation_age = command.observation_age;
+
+  if (TickRecord* const record = link_.records.vacancy()) {
+    record->episode = episode_;
+    record->time = time;
+    record->plan = player_.plan().number;
+    record->progress = progress;
+    record->state.assign(state.begin(), state.end());  // within its capacity
+    std::ranges::copy(command.position, record->command.begin());
+    link_.records.send();
+  }
+  return command;
+}
+
+}  // namespace tvla

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "control/link.h"
+#include "control/player.h"
+#include "control/watchdog.h"
+
+namespace tvla {
+
+/// The control thread's half of a Controller. It reaches other threads only through the Link.
+class Ticker {
+ public:
+  Ticker(const ControlSettings& settings, Link& link);
+
+  bool start(std::span<const double> position) noexcept;
+  MotionCommand tick(double time, std::span<const double> state, int cycles) noexcept;
+
+ private:
+  void follow_episode();
+  void halt(Status status);
+  void adopt_new_plan(double time);
+  MotionCommand play(double time, std::span<const double> state, int cycles);
+
+  const ControlSettings& settings_;
+  Link& link_;
+  Player player_;
+  Watchdog watchdog_;
+  bool started_ = false;
+  std::uint64_t episode_ = 0;
+  std::optional<Status> halted_ = Status::not_started;  // why nothing is being played
+};
+
+}  // namespace tvla

@@ -1,0 +1,144 @@
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "rig.h"
+
+namespace tvla::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+ControllerOptions threaded() {
+  ControllerOptions options = arm_options();
+  options.stepped = false;
+  return options;
+}
+
+/// Ticks in simulated time, so that a loaded machine only makes the test longer.
+class Host {
+ public:
+  explicit Host(Controller& controller) : controller_(controller) { controller.start(std::array{position_}); }
+
+  Status tick() {
+    if (cycle_ % 50 == 0) controller_.push_frame("front", numbered_frame(0).view(), cycle_ * kPeriod);
+    const MotionCommand command = controller_.tick(cycle_++ * kPeriod, std::array{position_});
+    check_.add(position_ = command.position[0]);
+    return command.status;
+  }
+
+ private:
+  Controller& controller_;
+  double position_ = 0;
+  int cycle_ = 0;
+  LimitCheck check_{kArmLimits, 0};
+};
+
+TEST(Worker, TakesItsCoresAndPriorityFromTheOptionsAndPassesThemOn) {
+  ControllerOptions options = threaded();
+  options.warm_up = true;
+  options.worker = {.cores = {sched_getcpu()}, .nice = 19};
+  auto agent = stub(ramp(0));
+  cpu_set_t cores{};
+  int nice = 0;
+  int policy = -1;
+  agent->while_acting = [&] {
+    std::jthread([&] {
+      sched_getaffinity(0, sizeof cores, &cores);
+      nice = getpriority(PRIO_PROCESS, 0);
+      policy = sched_getscheduler(0);
+    }).join();
+  };
+  // SCHED_BATCH stands in for SCHED_FIFO, which is inherited in the same way but needs privileges.
+  std::jthread([&] {
+    const sched_param parameters{};
+    ASSERT_EQ(sched_setscheduler(0, SCHED_BATCH, &parameters), 0);
+    const Controller controller(std::move(agent), options);
+    EXPECT_EQ(sched_getscheduler(0), SCHED_BATCH);
+  }).join();
+  EXPECT_EQ(CPU_COUNT(&cores), 1);
+  EXPECT_TRUE(CPU_ISSET(options.worker.cores[0], &cores));
+  EXPECT_EQ(nice, 19);
+  EXPECT_EQ(policy, SCHED_OTHER);
+}
+
+TEST(Worker, ProblemsOfConfigurationReachTheConstructor) {
+  ControllerOptions options = threaded();
+  options.worker.cores = {sched_getcpu(), 1000};
+  EXPECT_THAT(rejection([&] { const Controller controller(stub(ramp(0)), options); }), HasSubstr("`worker.cores`"));
+
+  options = threaded();
+  options.warm_up = true;
+  EXPECT_THROW(Controller(stub(ramp(NAN)), options), InvalidActions);
+}
+
+TEST(Worker, OneThatHangsBlocksNeitherTheTickNorAResetNorShutdown) {
+  const auto entered = std::make_shared<std::promise<void>>();
+  std::promise<void> release;
+  auto agent = stub(ramp(1));
+  agent->while_acting = [entered, released = release.get_future().share()] {
+    entered->set_value();
+    released.wait();
+  };
+  ControllerOptions options = threaded();
+  options.shutdown_timeout = 0.01;
+  {
+    Controller controller(std::move(agent), options);
+    Host host(controller);
+    host.tick();
+    entered->get_future().wait();
+    for (int i = 0; i < 2100; ++i) host.tick();
+    EXPECT_EQ(host.tick(), Status::worker_stalled);
+    controller.reset();
+    EXPECT_EQ(host.tick(), Status::waiting);
+  }
+  release.set_value();
+  while (entered.use_count() > 1) std::this_thread::yield();  // the worker ends, and frees the agent
+}
+
+// Most telling under ThreadSanitizer.
+TEST(Worker, EveryThreadAtOnce) {
+  Controller controller(stub([](const Observation& seen, int row, int) { return std::sin(seen.time + row / 20.0); }),
+                        threaded());
+  const TemporaryFolder folder;
+  std::atomic<double> now = 0;
+  controller.start(std::array{0.0});
+
+  const auto repeat = [](std::chrono::microseconds pause, const std::function<void()>& action) {
+    return std::jthread([=](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(pause)) action();
+    });
+  };
+  using std::chrono_literals::operator""ms;
+  using std::chrono_literals::operator""us;
+  int dumps = 0;
+  {
+    const std::jthread camera = repeat(100us, [&] { controller.push_frame("front", numbered_frame(0).view(), now); });
+    const std::jthread supervisor = repeat(30ms, [&] {
+      try {
+        controller.dump(folder / "dump");
+        ++dumps;
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), HasSubstr("nothing to dump"));
+      }
+      controller.set_instruction(std::to_string(dumps) + controller.error());
+      controller.stop();
+      controller.reset();
+    });
+    LimitCheck check(kArmLimits, 0);
+    double position = 0;
+    for (int cycle = 0; controller.counters().chunks < 200; ++cycle) {
+      now = cycle * kPeriod;
+      check.add(position = controller.tick(now, std::array{position}).position[0]);
+      if (cycle % 20 == 0) std::this_thread::sleep_for(100us);
+    }
+  }
+  EXPECT_GT(dumps, 0);
+}
+
+}  // namespace
+}  // namespace tvla::test
