@@ -33,6 +33,7 @@ struct DatasetSettings {
   double weight = 1;
   std::vector<std::int64_t> episodes;  ///< The dataset's own numbers; empty means all.
   std::vector<CameraSettings> cameras;
+  bool without_cameras = false;
   std::vector<std::string> state;  ///< Columns, joined in this order.
   std::vector<std::string> action;
   std::optional<std::string> instruction;

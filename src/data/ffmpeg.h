@@ -1,0 +1,41 @@
+#pragma once
+
+extern "C" {
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+#include <libavutil/imgutils.h>
+#include <libavutil/opt.h>
+#include <libswscale/swscale.h>
+}
+
+#include <memory>
+#include <string>
+
+namespace tvla::ffmpeg {
+
+struct Release {
+  void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
+  void operator()(AVCodecParameters* parameters) const { avcodec_parameters_free(&parameters); }
+  void operator()(AVFormatContext* input) const { avformat_close_input(&input); }
+  void operator()(AVFrame* frame) const { av_frame_free(&frame); }
+  void operator()(AVPacket* packet) const { av_packet_free(&packet); }
+  void operator()(SwsContext* converter) const { sws_free_context(&converter); }
+  void operator()(AVIOContext* stream) const {
+    av_freep(static_cast<void*>(&stream->buffer));
+    avio_context_free(&stream);
+  }
+};
+
+template <typename T>
+using Owned = std::unique_ptr<T, Release>;
+
+inline std::string describe(int status) {
+  char text[AV_ERROR_MAX_STRING_SIZE] = {};
+  av_strerror(status, text, sizeof text);
+  return text;
+}
+
+/// FFmpeg otherwise prints to standard error; its failures reach the caller as exceptions.
+inline void silence() { [[maybe_unused]] static const bool silenced = (av_log_set_level(AV_LOG_QUIET), true); }
+
+}  // namespace tvla::ffmpeg

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/image.h"
+#include "core/safetensors.h"
+
+namespace HighFive {  // NOLINT(readability-identifier-naming)
+class File;
+}
+
+namespace tvla {
+
+/// An open HDF5 file. The library is not safe across threads, so all files share one lock, which decoding does
+/// not hold. Objects go by their path in the file.
+class Hdf5File {
+ public:
+  explicit Hdf5File(fs::path path);
+  Hdf5File(Hdf5File&&) noexcept;
+  ~Hdf5File();
+
+  const fs::path& path() const { return path_; }
+  bool has(const std::string& object) const;
+  std::vector<std::string> children(const std::string& group) const;
+  /// The paths, relative to `group`, of the arrays of numbers in or below it.
+  std::vector<std::string> numeric_arrays(const std::string& group) const;
+  std::optional<std::string> text_attribute(const std::string& object, const std::string& name) const;
+
+  Shape shape(const std::string& array) const;
+  /// Row-major.
+  std::vector<double> numbers(const std::string& array) const;
+  /// From T x H x W x 3 bytes, or from T zero-padded PNG or JPEG files.
+  std::vector<Image> frames(const std::string& array, std::span<const int> indices) const;
+
+  /// One descriptor.
+  static std::size_t cost() { return 1; }
+
+ private:
+  fs::path path_;
+  std::unique_ptr<HighFive::File> file_;
+};
+
+}  // namespace tvla

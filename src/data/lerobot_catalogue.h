@@ -1,0 +1,37 @@
+#pragma once
+
+#include <limits>
+#include <map>
+
+#include "core/files.h"
+#include "data/table.h"
+
+namespace tvla {
+
+/// What the `meta` folder of a LeRobot dataset says, the same for every version. Nothing in it has been checked
+/// against the data.
+struct LeRobotCatalogue {
+  /// The part of a video that belongs to one episode, in seconds.
+  struct Clip {
+    fs::path file;
+    double from = 0;
+    double to = std::numeric_limits<double>::infinity();
+  };
+  struct Entry {
+    std::int64_t length = 0;
+    fs::path rows;
+    std::map<std::string, Clip> clips;  ///< By camera.
+  };
+
+  explicit LeRobotCatalogue(const fs::path& root);
+
+  std::string version;
+  double fps = 0;
+  std::int64_t declared_episodes = 0;
+  std::vector<ColumnInfo> columns;
+  std::vector<std::string> cameras;  ///< Those without a clip are images inside the rows.
+  std::map<std::int64_t, std::string> tasks;
+  std::map<std::int64_t, Entry> episodes;
+};
+
+}  // namespace tvla

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+
+#include "data/recording.h"
+
+namespace tvla {
+
+// What a dataset format implements. `Recording` adds all that the formats share: choosing, flipping, joining columns
+// and reporting bad episodes. The const methods run on many threads at once, and a source outlives what it opens.
+
+/// One camera of one episode.
+class CameraSource {
+ public:
+  virtual ~CameraSource() = default;
+
+  /// As stored, in the order asked for.
+  virtual std::vector<Image> frames(std::span<const int> indices) const = 0;
+  virtual std::optional<RecordedCalibration> calibration() const { return std::nullopt; }
+
+  ImageSize size;
+};
+
+class EpisodeSource {
+ public:
+  virtual ~EpisodeSource() = default;
+
+  virtual Table read(const std::string& column) const = 0;
+  /// Rejects a camera that does not have a frame for every row.
+  virtual std::unique_ptr<CameraSource> open_camera(const std::string& column) = 0;
+
+  int length = 0;
+  std::vector<std::string> tasks;
+  std::vector<int> task_of_frame;  ///< Positions in `tasks`. Empty if those are wordings of one instruction.
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Rejects a bad episode.
+  virtual std::unique_ptr<EpisodeSource> open_episode(std::int64_t id) = 0;
+
+  std::string format;
+  double fps = 0;
+  Conventions conventions;
+  std::vector<std::int64_t> episode_ids;  ///< Ascending.
+  std::vector<ColumnInfo> columns;
+  /// `stored` and `order` are set where the files tell, and otherwise the user must.
+  std::vector<CameraSettings> cameras;
+  /// How the format's clients show the world to a policy. Without it, frames are not flipped unless asked.
+  std::optional<Flip> usual_orientation;
+  std::vector<std::string> usual_state;
+  std::vector<std::string> usual_action;
+};
+
+/// Defining one at namespace scope adds a format to the library.
+struct Format {
+  /// `marks` tells a user what the format looks like.
+  Format(std::string marks, std::function<bool(const fs::path&)> recognises,
+         std::function<std::unique_ptr<Source>(const DatasetSettings&)> open);
+};
+
+/// Rejects a path that no format recognises.
+std::unique_ptr<Source> open_source(const DatasetSettings& settings);
+
+}  // namespace tvla

@@ -1,0 +1,216 @@
+#include <highfive/highfive.hpp>
+#include <opencv2/imgcodecs.hpp>
+
+#include "fixtures.h"
+
+namespace tvla::test {
+namespace {
+
+using testing::AllOf;
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Pointwise;
+
+constexpr std::size_t kSide = 32;
+
+/// Row t, column c holds first + t + c / 100.
+void add_numbers(HighFive::File& file, const std::string& name, std::size_t rows, std::size_t width, double first = 0) {
+  std::vector<std::vector<double>> values(rows, std::vector<double>(width));
+  for (std::size_t t = 0; t < rows; ++t) {
+    for (std::size_t c = 0; c < width; ++c) values[t][c] = first + t + c / 100.0;
+  }
+  file.createDataSet(name, values);
+}
+
+/// Black, with a patch in one corner whose first channel is bright.
+cv::Mat patched(bool at_bottom) {
+  cv::Mat frame(kSide, kSide, CV_8UC3, cv::Scalar::all(0));
+  frame(cv::Rect(0, at_bottom ? kSide / 2 : 0, kSide / 2, kSide / 2)) = cv::Scalar(255, 0, 0);
+  return frame;
+}
+
+void add_raw_frames(HighFive::File& file, const std::string& name, std::size_t rows, const cv::Mat& frame) {
+  const cv::Mat all = cv::repeat(frame, static_cast<int>(rows), 1);
+  file.createDataSet<std::uint8_t>(name, HighFive::DataSpace({rows, kSide, kSide, 3})).write_raw(all.data);
+}
+
+/// As recorders do it: an RGB array goes to OpenCV's encoder, and the file is padded with zeros.
+std::vector<std::uint8_t> padded_jpeg() {
+  std::vector<std::uint8_t> bytes;
+  cv::imencode(".jpg", patched(false), bytes);
+  bytes.resize(2000);
+  return bytes;
+}
+
+/// The corner in which a frame is red.
+std::string red_corner(const Image& frame) {
+  std::string found;
+  for (const int y : {4, 28}) {
+    for (const int x : {4, 28}) {
+      const std::uint8_t* const pixel = frame.view().row(y) + 3 * x;
+      if (pixel[0] > 200 && pixel[2] < 50)
+        found += std::string(y < 16 ? "top " : "bottom ") + (x < 16 ? "left" : "right");
+    }
+  }
+  return found;
+}
+
+void write_libero(const fs::path& path, int demonstrations, bool is_original = true) {
+  HighFive::File file(path.string(), HighFive::File::Create);
+  HighFive::Group data = file.createGroup("data");
+  if (is_original) {
+    data.createAttribute("macros_image_convention", std::string("opengl"));
+    data.createAttribute("problem_info", std::string(R"({"language_instruction": "\"open the drawer\""})"));
+  }
+  for (int demo = 0; demo < demonstrations; ++demo) {
+    const std::string group = "data/demo_" + std::to_string(demo);
+    add_numbers(file, group + "/actions", 4, 7, 100 * demo);
+    for (const auto& [name, width] : {std::pair{"joint_states", 7}, {"gripper_states", 2}, {"ee_states", 6}}) {
+      add_numbers(file, group + "/obs/" + name, 4, width);
+    }
+    add_raw_frames(file, group + "/obs/agentview_rgb", 4, patched(true));  // bottom row first
+    add_raw_frames(file, group + "/obs/eye_in_hand_rgb", 4, patched(true));
+    file.getGroup(group).createAttribute("model_file", R"(<mujoco><worldbody>
+      <camera name="agentview" pos="0.5 0 1.5" quat="0.5 0.5 0.5 0.5"/>
+      <body name="robot0_base" pos="-0.66 0 )" + std::to_string(demo) +
+                                                           R"(">
+        <body><joint/><camera name="robot0_eye_in_hand"/></body></body></worldbody></mujoco>)");
+  }
+}
+
+TEST(Libero, ActionsFollowTheirObservationAndDemonstrationsSortByNumber) {
+  const TemporaryFolder folder;
+  write_libero(folder / "a_demo.hdf5", 11);
+  write_libero(folder / "b_demo.hdf5", 1);
+  const Recording recording = open_dataset(folder.path());
+  ASSERT_EQ(recording.episodes().size(), 12);
+  EXPECT_EQ(recording.episodes()[10].length, 3);
+  EXPECT_EQ(recording.action(10).row(0)[0], 1001);
+  EXPECT_EQ(recording.state(10).row(0)[0], 0);
+  EXPECT_EQ(recording.state_info().width, 8);
+  EXPECT_EQ(recording.describe(recording.conventions().joint_columns).width, 9);
+  EXPECT_EQ(recording.conventions().joints, JointSource::measured);
+  EXPECT_EQ(recording.instruction(11, 0), "open the drawer");
+}
+
+TEST(Libero, FramesAreMirroredAsItsClientsSendThemUnlessToldOtherwise) {
+  const TemporaryFolder folder;
+  write_libero(folder / "a.hdf5", 1);
+  const Recording usual = open_dataset(folder / "a.hdf5");
+  EXPECT_EQ(red_corner(usual.frame(0, 0, 0)), "top right");
+  EXPECT_EQ(usual.cameras()[0].orientation, Flip::horizontal);
+  const Recording upright =
+      open_dataset(folder / "a.hdf5", "cameras: {a: {column: obs/agentview_rgb, flip: vertical}}");
+  EXPECT_EQ(red_corner(upright.frame(0, 0, 0)), "top left");
+  EXPECT_EQ(upright.cameras()[0].orientation, Flip::none);
+}
+
+TEST(Libero, EachDemonstrationHasItsOwnCameraAndBase) {
+  const TemporaryFolder folder;
+  write_libero(folder / "a.hdf5", 3);
+  const Recording recording = open_dataset(folder.path());
+  const RecordedCalibration camera = recording.calibration(2, recording.camera_index("agentview")).value();
+  EXPECT_NEAR(camera.fx, 154.51 * kSide / 128, 1e-2);
+  EXPECT_EQ(camera.cx, 15.5);
+  // It looks along -x with z up, so the image's right is +y and its down is -z.
+  const PoseMatrix expected = {0, 0, -1, 0.5, 1, 0, 0, 0, 0, -1, 0, 1.5, 0, 0, 0, 1};
+  EXPECT_THAT(camera.X_WC.at(0), Pointwise(DoubleNear(1e-12), expected));
+  EXPECT_EQ(camera.X_WB.value()[11], 2);
+  EXPECT_FALSE(recording.calibration(0, recording.camera_index("eye_in_hand")));
+}
+
+TEST(Libero, AReplayedFileMustBeToldItsTimingAndOrientation) {
+  const TemporaryFolder folder;
+  write_libero(folder / "KITCHEN_SCENE3_turn_on_the_stove_demo.hdf5", 1, false);
+  EXPECT_THAT(rejection([&] { open_dataset(folder.path()); }), HasSubstr("action_offset"));
+  EXPECT_THAT(rejection([&] { open_dataset(folder.path(), "action_offset: 0"); }), HasSubstr("which way up"));
+  const Recording recording =
+      open_dataset(folder.path(), "{action_offset: 0, cameras: {a: {column: obs/agentview_rgb, stored: both}}}");
+  EXPECT_EQ(red_corner(recording.frame(0, 0, 3)), "bottom left") << "already as the clients send it";
+  EXPECT_EQ(recording.instruction(0, 0), "turn on the stove");
+}
+
+TEST(RoboTwin, ColoursActionsWordingsAndCameraAreUnderstood) {
+  const TemporaryFolder folder;
+  write_file(folder / "instructions/episode7.json", R"({"seen": ["lift it", "raise it"], "unseen": ["hoist it"]})");
+  fs::create_directory(folder / "data");
+  {
+    HighFive::File file((folder / "data/episode7.hdf5").string(), HighFive::File::Create);
+    add_numbers(file, "joint_action/vector", 3, 14);
+    const HighFive::FixedLengthStringType text(2000, HighFive::StringPadding::NullPadded);
+    const cv::Mat rows = cv::repeat(cv::Mat(padded_jpeg(), true), 3, 1);
+    file.createDataSet("observation/head_camera/rgb", HighFive::DataSpace({3}), text).write_raw(rows.data, text);
+    using Matrix = std::vector<std::vector<double>>;
+    file.createDataSet("observation/head_camera/intrinsic_cv",
+                       std::vector(3, Matrix{{50, 0, 16}, {0, 51, 16}, {0, 0, 1}}));
+    file.createDataSet("observation/head_camera/extrinsic_cv",
+                       std::vector(3, Matrix{{0, -1, 0, 1}, {1, 0, 0, 2}, {0, 0, 1, 3}}));
+  }
+  const Recording recording = open_dataset(folder.path());
+  EXPECT_EQ(recording.episodes().at(0).id, 7);
+  EXPECT_EQ(recording.conventions().joints, JointSource::commanded);
+  EXPECT_EQ(recording.action(0).rows(), 2);
+  EXPECT_TRUE(std::ranges::equal(recording.action(0).row(0), recording.state(0).row(1)));
+  EXPECT_EQ(red_corner(recording.frame(0, 0, 1)), "top left");
+  EXPECT_EQ(recording.instruction(0, 0, 3), "raise it");
+  EXPECT_EQ(recording.instruction(0, 0, 2), "lift it");
+  const RecordedCalibration camera = recording.calibration(0, 0).value();
+  EXPECT_EQ(camera.fy, 51);
+  EXPECT_THAT(camera.X_WC, ElementsAre(PoseMatrix{0, 1, 0, -2, -1, 0, 0, 1, 0, 0, 1, -3, 0, 0, 0, 1}));
+}
+
+void write_aloha(const fs::path& folder, int episode, std::size_t frames = 3, bool is_compressed = false) {
+  HighFive::File file((folder / ("episode_" + std::to_string(episode) + ".hdf5")).string(), HighFive::File::Create);
+  add_numbers(file, "action", 3, 14, 0.5 + episode);
+  add_numbers(file, "observations/qpos", 3, 14);
+  if (is_compressed) {
+    file.createDataSet("observations/images/cam_high", std::vector(frames, padded_jpeg()));
+  } else {
+    add_raw_frames(file, "observations/images/cam_high", frames, patched(false));
+  }
+}
+
+TEST(Aloha, ReadsRawFramesAndAsksForAnInstruction) {
+  const TemporaryFolder folder;
+  for (const int episode : {10, 2}) write_aloha(folder.path(), episode);
+  write_file(folder / "._episode_2.hdf5", "left by macOS");
+  const Recording recording = open_dataset(folder.path());
+  EXPECT_EQ(recording.fps(), 50);
+  EXPECT_EQ(recording.action(1).row(0)[0], 10.5);
+  EXPECT_EQ(recording.action_info().dimensions.at(13), "right_gripper");
+  EXPECT_EQ(red_corner(recording.frame(0, 0, 2)), "top left");
+  EXPECT_THAT(rejection([&] { recording.instruction(0, 0); }), HasSubstr("dataset.instruction"));
+}
+
+TEST(Aloha, CompressedFramesNeedTheirChannelOrder) {
+  const TemporaryFolder folder;
+  write_aloha(folder.path(), 0, 3, true);
+  EXPECT_THAT(rejection([&] { open_dataset(folder.path()); }), HasSubstr("red and blue"));
+  const Recording recording =
+      open_dataset(folder.path(), "cameras: {high: {column: observations/images/cam_high, order: bgr}}");
+  EXPECT_EQ(red_corner(recording.frame(0, 0, 2)), "top left");
+}
+
+TEST(Aloha, BadFilesAreListedAndSkippedOnlyOnRequest) {
+  const TemporaryFolder folder;
+  write_aloha(folder.path(), 0);
+  fs::resize_file(folder / "episode_0.hdf5", 3000);
+  write_aloha(folder.path(), 1, 2);
+  write_aloha(folder.path(), 2);
+  EXPECT_THAT(rejection([&] { open_dataset(folder.path()); }),
+              AllOf(HasSubstr("2 of 3"), HasSubstr("episode_0.hdf5"), HasSubstr("has 2 rows")));
+  EXPECT_EQ(open_dataset(folder.path(), "skip_bad_episodes: true").episodes().at(0).id, 2);
+}
+
+TEST(Aloha, FewFilesStayOpen) {
+  const TemporaryFolder folder;
+  for (int episode = 0; episode < 100; ++episode) write_aloha(folder.path(), episode);
+  const int before = open_descriptors();
+  const Recording recording = open_dataset(folder.path());
+  for (int episode = 0; episode < 100; ++episode) EXPECT_EQ(recording.action(episode).row(0)[0], 0.5 + episode);
+  EXPECT_LT(open_descriptors() - before, 30);
+}
+
+}  // namespace
+}  // namespace tvla::test
