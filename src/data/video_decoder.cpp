@@ -37,8 +37,7 @@ class Decoder {
   explicit Decoder(const VideoIndex& video)
       : parameters_(video.codec), codec_(avcodec_alloc_context3(avcodec_find_decoder(video.codec->codec_id))) {
     avcodec_parameters_to_context(codec_.get(), parameters_.get());
-    codec_->thread_count = 1;                  // callers decode many samples at once
-    codec_->err_recognition |= AV_EF_EXPLODE;  // a concealed error would be trained on
+    codec_->thread_count = 1;  // callers decode many samples at once
     check(avcodec_open2(codec_.get(), nullptr, nullptr), video);
     converter_->flags = SWS_BILINEAR;
   }
@@ -80,6 +79,7 @@ class Decoder {
       const int status = avcodec_receive_frame(codec_.get(), frame_.get());
       if (status == AVERROR(EAGAIN) || status == AVERROR_EOF) return;
       check(status, video);
+      if (frame_->decode_error_flags != 0) check(AVERROR_INVALIDDATA, video);  // concealed, so it would be trained on
       const auto found = wanted.find(static_cast<int>(frame_->pts));
       if (found != wanted.end()) found->second = to_rgb(video);
     }
@@ -87,7 +87,6 @@ class Decoder {
 
   // The vectorised converters need padded rows, so they write to a frame of FFmpeg's own.
   Image to_rgb(const VideoIndex& video) {
-    if (frame_->decode_error_flags != 0) check(AVERROR_INVALIDDATA, video);
     if (rgb_->width != frame_->width || rgb_->height != frame_->height) {
       av_frame_unref(rgb_.get());
       rgb_->format = AV_PIX_FMT_RGB24;

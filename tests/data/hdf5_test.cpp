@@ -126,7 +126,7 @@ TEST(Libero, AReplayedFileMustBeToldItsTimingAndOrientation) {
   EXPECT_THAT(rejection([&] { open_dataset(folder.path()); }), HasSubstr("action_offset"));
   EXPECT_THAT(rejection([&] { open_dataset(folder.path(), "action_offset: 0"); }), HasSubstr("which way up"));
   const Recording recording =
-      open_dataset(folder.path(), "{action_offset: 0, cameras: {a: {column: obs/agentview_rgb, stored: both}}}");
+      open_dataset(folder.path(), "{action_offset: 0, cameras: {a: {column: obs/agentview_rgb, stored: horizontal}}}");
   EXPECT_EQ(red_corner(recording.frame(0, 0, 3)), "bottom left") << "already as the clients send it";
   EXPECT_EQ(recording.instruction(0, 0), "turn on the stove");
 }

@@ -18,8 +18,8 @@ using Integers = std::vector<std::int64_t>;
 
 const VideoEncoding kQuick{"libx264", "preset=ultrafast:g=10:threads=1"};
 
-/// Datasets made by hand, so that each part can be wrong on its own.
-class HandMade : public testing::Test {
+/// Datasets put together file by file, so that each part can be wrong on its own.
+class Assembled : public testing::Test {
  protected:
   void write_info(const std::string& version, double fps, const std::string& rows, const std::string& videos) const {
     const Json features = {{"action", {{"dtype", "float32"}, {"shape", {1}}, {"names", {{"motors", {"grip"}}}}}},
@@ -94,7 +94,7 @@ class HandMade : public testing::Test {
   TemporaryFolder folder;
 };
 
-class AtRate : public HandMade, public testing::WithParamInterface<double> {};
+class AtRate : public Assembled, public testing::WithParamInterface<double> {};
 
 TEST_P(AtRate, AnHourOfVideoIsRightAtEveryEpisodeEdge) {
   constexpr int kEpisodes = 108;
@@ -113,7 +113,7 @@ TEST_P(AtRate, AnHourOfVideoIsRightAtEveryEpisodeEdge) {
 
 INSTANTIATE_TEST_SUITE_P(Video, AtRate, testing::Values(30.0, 30000.0 / 1001));
 
-TEST_F(HandMade, AnyChoiceOfFramesIsRightWithBFramesAndOpenGroups) {
+TEST_F(Assembled, AnyChoiceOfFramesIsRightWithBFramesAndOpenGroups) {
   for (const char* const options : {"g=25:bf=3:b_strategy=0", "g=12:bf=3:b_strategy=0:x264-params=open-gop=1", "g=1"}) {
     write_v2(1, 80, {"libx264", options});
     const Recording recording = open_dataset(folder.path());
@@ -126,19 +126,19 @@ TEST_F(HandMade, AnyChoiceOfFramesIsRightWithBFramesAndOpenGroups) {
   }
 }
 
-TEST_F(HandMade, AGapInTheVideoIsReportedWithEpisodeAndCamera) {
+TEST_F(Assembled, AGapInTheVideoIsReportedWithEpisodeAndCamera) {
   write_v3(10, 30, {0, 10 / 30.0, 20 / 30.0});
   write_video(folder / "all.mp4", 30, 30, 14);
   EXPECT_THAT(refusal(), AllOf(HasSubstr("1 of 3"), HasSubstr("episode 1: camera `cam`"), HasSubstr("row 4")));
 }
 
-TEST_F(HandMade, EpisodesThatShareFramesOrLieBeyondTheVideoAreReported) {
+TEST_F(Assembled, EpisodesThatShareFramesOrLieBeyondTheVideoAreReported) {
   write_v3(10, 30, {0, 5 / 30.0, 460});
   write_video(folder / "all.mp4", 30);
   EXPECT_THAT(refusal(), AllOf(HasSubstr("also those of episode 0"), HasSubstr("no frame at 460.000 s")));
 }
 
-TEST_F(HandMade, EveryBadEpisodeIsListedAndSkippingIsOptIn) {
+TEST_F(Assembled, EveryBadEpisodeIsListedAndSkippingIsOptIn) {
   write_v2(11, 6);
   write_rows(0, rows_of(0, 5));
   write_rows(1, rows_of(2, 6));
@@ -175,7 +175,7 @@ TEST_F(HandMade, EveryBadEpisodeIsListedAndSkippingIsOptIn) {
             10);
 }
 
-TEST_F(HandMade, ADamagedFrameIsRefusedAndSpoilsNoOther) {
+TEST_F(Assembled, ADamagedFrameIsRefusedAndSpoilsNoOther) {
   write_v2(2, 40);
   const std::size_t data = read_file(video_of(1)).find("mdat");
   std::fstream(video_of(1), std::ios::in | std::ios::out).seekp(data + 4) << std::string(900, 'x');
@@ -184,7 +184,7 @@ TEST_F(HandMade, ADamagedFrameIsRefusedAndSpoilsNoOther) {
   EXPECT_THAT(numbers_in(recording, 0, {1, 39}), ElementsAre(1, 39));
 }
 
-TEST_F(HandMade, WrongMetadataIsNamed) {
+TEST_F(Assembled, WrongMetadataIsNamed) {
   write_v2(1, 3);
   write_info("v4.0", 30, "", "");
   EXPECT_THAT(refusal(), HasSubstr("v4.0"));
@@ -194,7 +194,7 @@ TEST_F(HandMade, WrongMetadataIsNamed) {
   EXPECT_THAT(refusal(), AllOf(HasSubstr("info.json"), HasSubstr("fps")));
 }
 
-TEST_F(HandMade, NoVideoStaysOpen) {
+TEST_F(Assembled, NoVideoStaysOpen) {
   constexpr int kEpisodes = 300;
   write_v2(kEpisodes, 4);
   const int before = open_descriptors();
