@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bundle/inspect.h"
 #include "bundle/policy_spec.h"
 #include "model/parameters.h"
 
@@ -13,8 +14,6 @@ struct Bundle {
 
   static Bundle open(const fs::path& folder, const Overrides& overrides = {});
 };
-
-bool is_bundle(const fs::path& folder);
 
 /// Rejects a path that `write_bundle` would not write: one that holds anything but a bundle.
 void require_room_for_bundle(const fs::path& folder);

@@ -127,6 +127,10 @@ void Safetensors::release(const StoredArray& array) const {
   if (file_) file_->release(array.bytes);
 }
 
+void Safetensors::release() const {
+  if (file_) file_->release(file_->bytes());
+}
+
 SafetensorsWriter::SafetensorsWriter(const fs::path& path, std::span<const ArrayInfo> arrays, const Metadata& metadata)
     : file_(path) {
   auto header = nlohmann::json::object();

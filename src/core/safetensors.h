@@ -50,6 +50,8 @@ class Safetensors {
 
   /// Gives back the memory of an array that has been copied. It stays readable.
   void release(const StoredArray& array) const;
+  /// The same for every array.
+  void release() const;
   /// Whoever holds this keeps the arrays' bytes valid.
   std::shared_ptr<const void> keep_alive() const { return file_; }
 

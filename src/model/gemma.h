@@ -48,7 +48,8 @@ class Gemma {
     std::unique_ptr<Linear> down;
   };
 
-  Tensors forward(const Layer& layer, const Tensors& inputs, const Layout& layout, std::span<const Rows> kept) const;
+  Tensors forward(const Layer& layer, const Tensors& inputs, const Layout& layout,
+                  const std::optional<std::vector<Rows>>& kept) const;
 
   LanguageConfig heads_;
   at::ScalarType type_;

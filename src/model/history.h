@@ -22,6 +22,7 @@ struct FlowSettings {
 struct HistoryNeeds {
   int reach = 0;                   ///< The most frames that `offsets` looks back.
   double tolerance = 1;            ///< How many frames an observation may be from the time asked for.
+  std::optional<int> spacing;      ///< Frames between slots, where they are evenly spaced.
   std::optional<int> only_camera;  ///< If set, past moments need this camera's image alone, and no prompt.
   int queries = 0;                 ///< Rows of learned queries.
   int identities = 0;              ///< Rows of learned frame identities.

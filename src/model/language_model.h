@@ -16,8 +16,9 @@ class LanguageModel {
  public:
   LanguageModel(const ModelConfig& config, const HistoryNeeds& history, ParameterSource& source);
 
-  /// Encodes `segments`, which may see each other and what is in `context`. `image_tokens` is [images, patches, width],
-  /// and undefined if there are none. Final states are computed only for `outputs`, which are among `segments`.
+  /// Encodes `segments`, which are in ascending order and may see each other and what is in `context`. `image_tokens`
+  /// is [images, patches, width], and undefined if there are none. Final states are computed only for `outputs`, which
+  /// are among `segments`.
   Encoding encode(std::span<const Prefix> prefixes, std::span<const SegmentId> segments, const Tensor& image_tokens,
                   const Context& context, std::span<const SegmentId> outputs = {},
                   const LayerRunner& runner = {}) const;

@@ -35,4 +35,10 @@ void write_tensors(const fs::path& path, const std::map<std::string, Tensor>& te
 
 Tensor index_tensor(std::span<const std::int64_t> indices, at::Device device);
 
+/// One pass, and no memory of the tensor's size.
+bool all_finite(const Tensor& tensor);
+
+/// The named rows of `tokens`, stacked.
+Tensor take_rows(const Tensor& tokens, std::span<const Rows> runs);
+
 }  // namespace tvla

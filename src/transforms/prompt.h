@@ -36,6 +36,7 @@ class Tokenizer {
  private:
   std::shared_ptr<const std::string> model_;
   std::shared_ptr<const sentencepiece::SentencePieceProcessor> processor_;
+  std::vector<int> bin_tokens_;  // how many each bin takes, from -1 up
 };
 
 }  // namespace tvla

@@ -1,0 +1,105 @@
+#include "bundle/bundle.h"
+
+#include <set>
+
+#include "core/errors.h"
+#include "model/model.h"
+
+namespace tvla {
+namespace {
+
+constexpr std::string_view kSpecFile = "policy.yaml";
+constexpr std::string_view kWeightsFile = "model.safetensors";
+constexpr std::string_view kTokenizerFile = "tokenizer.model";
+constexpr std::int64_t kValuesPerPiece = 1 << 24;  // bounds the memory that converting one tensor takes
+
+void check_vocabulary(const PolicySpec& spec, const Tokenizer& tokenizer, const fs::path& folder) {
+  if (tokenizer.vocabulary() != spec.model.language.vocabulary) {
+    reject("{}: the tokenizer has {} pieces but the model has {}; use the tokenizer that the model was trained with",
+           folder.string(), tokenizer.vocabulary(), spec.model.language.vocabulary);
+  }
+}
+
+void check_weights(const PolicySpec& spec, const Safetensors& weights) {
+  std::set<std::string> needed;
+  for (const ParameterInfo& parameter : list_parameters(spec.model, spec.history->needs())) {
+    const StoredArray& array = weights.at(parameter.name);
+    if (array.shape != parameter.shape || (array.type != DataType::f32 && array.type != DataType::bf16)) {
+      reject("{}: tensor `{}` is {} {}, but the settings call for F32 or BF16 {}", weights.source(), parameter.name,
+             to_string(array.type), array.shape, parameter.shape);
+    }
+    needed.insert(parameter.name);
+  }
+  for (const auto& [name, array] : weights.arrays()) {
+    if (!needed.contains(name))
+      reject("{}: the settings have no use for tensor `{}`; they are not those of these weights", weights.source(),
+             name);
+  }
+}
+
+DataType storage_of(const ParameterInfo& parameter, DataType large) {
+  const bool is_bulk = parameter.shape.size() == 2 &&
+                       (parameter.name.find(".layers.") != std::string::npos || parameter.name == "language.embedding");
+  return is_bulk ? large : DataType::f32;
+}
+
+void write_parameter(SafetensorsWriter& writer, const ArrayInfo& array, const Tensor& value) {
+  if (value.sizes() != at::IntArrayRef(array.shape))
+    reject("tensor `{}` has the shape {}, not {}", array.name, value.sizes().vec(), array.shape);
+  for (const Tensor& part :
+       value.detach().split(std::max<std::int64_t>(1, kValuesPerPiece * value.size(0) / value.numel()))) {
+    const Tensor piece = part.to(at::kCPU, scalar_type(array.type)).contiguous();
+    if (!all_finite(piece)) reject("tensor `{}` holds NaN or infinity", array.name);
+    writer.write(bytes_of(piece));
+  }
+}
+
+}  // namespace
+
+bool is_bundle(const fs::path& folder) { return fs::exists(folder / kSpecFile); }
+
+Bundle Bundle::open(const fs::path& folder, const Overrides& overrides) {
+  if (!is_bundle(folder)) {
+    reject("{} is not a bundle: it has no {}. `tvla train` and `tvla import` make bundles", folder.string(), kSpecFile);
+  }
+  PolicySpec spec = PolicySpec::read(Config::load(folder / kSpecFile));
+  Bundle bundle{overrides.empty() ? spec : spec.with(overrides),
+                Tokenizer(read_file(folder / kTokenizerFile), (folder / kTokenizerFile).string()),
+                Safetensors(folder / kWeightsFile)};
+  check_vocabulary(bundle.spec, bundle.tokenizer, folder);
+  check_weights(bundle.spec, bundle.weights);
+  return bundle;
+}
+
+void require_room_for_bundle(const fs::path& folder) {
+  if (!fs::exists(folder)) return;
+  const auto is_ours = [&](const fs::directory_entry& entry) {
+    const fs::path name = entry.path().filename();
+    return is_bundle(folder) && (name == kSpecFile || name == kWeightsFile || name == kTokenizerFile);
+  };
+  if (!fs::is_directory(folder) || !std::all_of(fs::directory_iterator(folder), fs::directory_iterator(), is_ours)) {
+    reject("{} holds something other than a bundle, which would be lost; move it or choose another path",
+           folder.string());
+  }
+}
+
+void write_bundle(const fs::path& folder, const PolicySpec& spec, const Tokenizer& tokenizer,
+                  const std::function<Tensor(const ParameterInfo&)>& value, DataType storage) {
+  require_room_for_bundle(folder);
+  check_vocabulary(spec, tokenizer, folder);
+  const std::vector<ParameterInfo> parameters = list_parameters(spec.model, spec.history->needs());
+  std::vector<ArrayInfo> arrays;
+  arrays.reserve(parameters.size());
+  for (const ParameterInfo& parameter : parameters)
+    arrays.push_back({parameter.name, storage_of(parameter, storage), parameter.shape});
+
+  AtomicFolder bundle(folder);
+  write_file(bundle.staging() / kSpecFile, to_yaml(spec.with({}).to_json()));  // `with` checks what `open` will
+  write_file(bundle.staging() / kTokenizerFile, tokenizer.model());
+  SafetensorsWriter writer(bundle.staging() / kWeightsFile, arrays);
+  for (std::size_t i = 0; i < parameters.size(); ++i) write_parameter(writer, arrays[i], value(parameters[i]));
+  writer.commit();
+  bundle.commit();
+}
+
+}  // namespace tvla

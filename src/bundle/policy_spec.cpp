@@ -1,0 +1,90 @@
+#include "bundle/policy_spec.h"
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr std::size_t kMaxCameras = 16;
+
+std::vector<CameraSpec> read_cameras(const Config& config) {
+  std::vector<CameraSpec> cameras;
+  for (const Config& entry : config.sections("cameras")) {
+    CameraSpec camera{entry.get<std::string>("name"), entry.choice("flip", kFlips, Flip::none),
+                      entry.get("optional", false)};
+    if (std::ranges::count(cameras, camera.name, &CameraSpec::name) > 0) entry.reject("name", "is used by two cameras");
+    cameras.push_back(std::move(camera));
+  }
+  if (cameras.size() > kMaxCameras || std::ranges::all_of(cameras, &CameraSpec::optional)) {
+    config.reject("cameras",
+                  fmt::format("must list from 1 to {} cameras, at least one of them not optional", kMaxCameras));
+  }
+  return cameras;
+}
+
+}  // namespace
+
+PolicySpec PolicySpec::read(const Config& config) {
+  if (const int version = config.get<int>("format_version"); version != kFormatVersion) {
+    config.reject("format_version",
+                  fmt::format("is {}, and this tvla reads version {}; upgrade tvla", version, kFormatVersion));
+  }
+  PolicySpec spec{.model = ModelConfig::read(config.section("model"), {}), .cameras = read_cameras(config)};
+  spec.history = read_history(config.section("history"), spec.camera_names());
+  spec.fps = config.within("fps", std::nullopt, 0.1, 10000.0);
+  spec.replan = config.within("replan", std::nullopt, 1, spec.model.horizon);
+  spec.origin = config.get<std::string>("origin", "");
+
+  const Config images = config.section("images");
+  spec.images = {images.choice("resize", kResizes), images.within("padding", -1.0, -3.0, 1.0)};
+  const Config prompt = config.section("prompt");
+  spec.prompt = {prompt.get<bool>("state"), prompt.within("pad_state_to", 0, 0, 1024),
+                 prompt.within("max_tokens", 200, 2, 8192)};
+
+  spec.space = ActionSpace::read(config);
+  if (std::ssize(spec.space.actions) > spec.model.action_width) {
+    config.section("model").reject("action_width", fmt::format("is {}, too narrow for {} action dimensions",
+                                                               spec.model.action_width, spec.space.actions.size()));
+  }
+  if (spec.prompt.state && spec.space.state.empty())
+    prompt.reject("state", "is true, but the policy has no state dimensions");
+  config.reject_unread();
+  return spec;
+}
+
+Json PolicySpec::to_json() const {
+  Json config = {{"format_version", kFormatVersion}, {"origin", origin}, {"model", model.to_json()},
+                 {"history", history->settings()},   {"fps", fps},       {"replan", replan}};
+  for (const CameraSpec& camera : cameras) {
+    config["cameras"].push_back(
+        {{"name", camera.name}, {"flip", name_of(camera.flip, kFlips)}, {"optional", camera.optional}});
+  }
+  config["images"] = {{"resize", name_of(images.resize, kResizes)}, {"padding", images.padding}};
+  config["prompt"] = {
+      {"state", prompt.state}, {"pad_state_to", prompt.pad_state_to}, {"max_tokens", prompt.max_tokens}};
+  config.update(space.to_json());
+  return config;
+}
+
+PolicySpec PolicySpec::with(const Overrides& overrides) const {
+  Json config = to_json();
+  const auto kind = Config::parse(to_yaml(config), "policy", overrides).section("history").find<std::string>("kind");
+  if (kind != history->kind()) config.erase("history");
+  return read(Config::parse(to_yaml(config), "policy", overrides));
+}
+
+std::vector<std::string> PolicySpec::camera_names() const {
+  const auto names = std::views::transform(cameras, &CameraSpec::name);
+  return {names.begin(), names.end()};
+}
+
+PolicyInfo PolicySpec::info() const {
+  PolicyInfo info{
+      {},     space.state,     space.actions,         prompt.state || space.has_relative_actions(), fps, model.horizon,
+      replan, history->kind(), history->needs().reach};
+  for (const CameraSpec& camera : cameras) info.cameras.push_back({camera.name, camera.optional});
+  return info;
+}
+
+}  // namespace tvla

@@ -1,0 +1,108 @@
+#include "ops/attention.h"
+
+#include <algorithm>
+
+namespace tvla {
+namespace {
+
+struct Sample {
+  std::span<const AttentionBlock> blocks;
+  std::vector<std::int64_t> keys;  // ascending: every row that any of the blocks sees
+
+  std::int64_t first_query() const { return blocks.front().queries.begin; }
+  std::int64_t queries() const { return blocks.back().queries.end() - first_query(); }
+};
+
+std::vector<Sample> by_sample(std::span<const AttentionBlock> blocks) {
+  std::vector<Sample> samples;
+  while (!blocks.empty()) {
+    const auto next = std::ranges::find_if(blocks, [&](const auto& block) { return block.sample != blocks[0].sample; });
+    Sample& sample = samples.emplace_back(Sample{{blocks.begin(), next}, {}});
+    std::map<std::int64_t, std::int64_t> runs;
+    for (const AttentionBlock& block : sample.blocks) {
+      for (const Rows& run : block.keys) runs[run.begin] = run.end();
+    }
+    for (const auto& [begin, end] : runs) {
+      for (std::int64_t row = begin; row < end; ++row) sample.keys.push_back(row);
+    }
+    blocks = {next, blocks.end()};
+  }
+  return samples;
+}
+
+// `visible` is [most queries, most keys]. A padding query sees one key, so that its softmax is a number.
+void mark_visible(const Sample& sample, at::TensorAccessor<bool, 2> visible) {
+  for (std::int64_t row = sample.queries(); row < visible.size(0); ++row) visible[row][0] = true;
+  for (const AttentionBlock& block : sample.blocks) {
+    for (const Rows& run : block.keys) {
+      const auto column = std::ranges::lower_bound(sample.keys, run.begin) - sample.keys.begin();
+      const bool causal = block.causal && &run == &block.keys.back();
+      for (std::int64_t i = 0; i < block.queries.count; ++i) {
+        std::fill_n(&visible[block.queries.begin - sample.first_query() + i][column], causal ? i + 1 : run.count, true);
+      }
+    }
+  }
+}
+
+Tensor unless_in_order(std::span<const std::int64_t> rows, std::int64_t count, at::Device device) {
+  return std::ranges::equal(rows, std::views::iota(std::int64_t{0}, count)) ? Tensor() : index_tensor(rows, device);
+}
+
+Tensor select(const Tensor& tokens, const Tensor& rows) {
+  return rows.defined() ? tokens.index_select(0, rows) : tokens;
+}
+
+Tensor stack(std::span<const KeyValues> pieces, Tensor KeyValues::* part) {
+  if (pieces.size() == 1) return pieces[0].*part;
+  Tensors parts;
+  for (const KeyValues& piece : pieces) parts.push_back(piece.*part);
+  return at::cat(parts);
+}
+
+}  // namespace
+
+const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Device device) const {
+  if (dense_) return *dense_;
+  const std::vector<Sample> samples = by_sample(blocks_);
+  std::int64_t most_queries = 0;
+  std::int64_t most_keys = 0;
+  for (const Sample& sample : samples) {
+    most_queries = std::max(most_queries, sample.queries());
+    most_keys = std::max(most_keys, std::ssize(sample.keys));
+  }
+
+  std::vector<std::int64_t> query_rows;
+  std::vector<std::int64_t> key_rows;
+  std::vector<std::int64_t> result_rows;
+  const Tensor visible = at::zeros({std::ssize(samples), most_queries, most_keys}, at::kBool);
+  for (std::int64_t index = 0; const Sample& sample : samples) {
+    for (std::int64_t i = 0; i < most_queries; ++i) {
+      if (i < sample.queries()) result_rows.push_back(std::ssize(query_rows));
+      query_rows.push_back(sample.first_query() + std::min(i, sample.queries() - 1));
+    }
+    key_rows.insert(key_rows.end(), sample.keys.begin(), sample.keys.end());
+    key_rows.insert(key_rows.end(), most_keys - sample.keys.size(), sample.keys.back());
+    mark_visible(sample, visible.accessor<bool, 3>()[index++]);
+  }
+  return dense_.emplace(Dense{std::ssize(samples), unless_in_order(query_rows, std::ssize(result_rows), device),
+                              unless_in_order(key_rows, key_count, device),
+                              visible.all().item<bool>() ? Tensor() : visible.unsqueeze(1).to(device),
+                              unless_in_order(result_rows, std::ssize(query_rows), device)});
+}
+
+Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) {
+  const Tensor keys = stack(pieces, &KeyValues::keys);
+  const AttentionPlan::Dense& dense = plan.dense(keys.size(0), queries.device());
+  const std::int64_t heads = queries.size(1);
+  const auto padded = [&](const Tensor& tokens, const Tensor& rows) {  // to [samples, heads, tokens, head_dim]
+    const Tensor batch = select(tokens, rows).unflatten(0, {dense.samples, -1}).transpose(1, 2);
+    return batch.unsqueeze(2).expand({-1, -1, heads / tokens.size(1), -1, -1}).flatten(1, 2);
+  };
+  const Tensor result =
+      at::scaled_dot_product_attention(padded(queries, dense.query_rows), padded(keys, dense.key_rows),
+                                       padded(stack(pieces, &KeyValues::values), dense.key_rows),
+                                       dense.visible.defined() ? std::optional(dense.visible) : std::nullopt);
+  return select(result.transpose(1, 2).reshape({-1, heads * queries.size(2)}), dense.result_rows);
+}
+
+}  // namespace tvla

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ops/linear.h"
+#include "tvla/policy.h"
+
+namespace tvla {
+
+/// Resolves `automatic`, and rejects a precision that the device or this build does not have.
+Precision choose_precision(Precision wanted, at::Device device);
+
+/// The type of the tensors between ops.
+at::ScalarType activation_type(Precision precision, at::Device device);
+
+/// The fastest form of a weight [out, in] for acting. The result does not refer to `weight`, and cannot be trained.
+std::unique_ptr<Linear> pack_linear(const Tensor& weight, const Tensor& bias, Precision precision, at::Device device);
+
+}  // namespace tvla

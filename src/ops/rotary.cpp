@@ -1,0 +1,35 @@
+#include "ops/rotary.h"
+
+#include <cmath>
+
+namespace tvla {
+namespace {
+
+constexpr double kBase = 10000;
+
+Tensor rotate(const Tensor& heads, const Rotation& rotation) {
+  const Tensors halves = heads.to(at::kFloat).chunk(2, -1);
+  return at::cat(
+             {halves[0] * rotation.cos - halves[1] * rotation.sin, halves[1] * rotation.cos + halves[0] * rotation.sin},
+             -1)
+      .to(heads.scalar_type());
+}
+
+}  // namespace
+
+Rotation::Rotation(std::span<const std::int64_t> positions, int head_dim, at::Device device) {
+  const Tensor frequencies = at::pow(kBase, at::arange(0, head_dim, 2, at::kDouble) / -head_dim);
+  const Tensor angles = index_tensor(positions, at::kCPU).view({-1, 1, 1}) * frequencies;
+  cos = angles.cos().to(device, at::kFloat);
+  sin = angles.sin().to(device, at::kFloat);
+}
+
+Heads split_and_rotate(const Tensor& qkv, int heads, int kv_heads, const Rotation& rotation) {
+  const Tensors parts =
+      qkv.view({qkv.size(0), heads + 2 * kv_heads, -1}).split_with_sizes({heads + kv_heads, kv_heads}, 1);
+  const Tensors rotated = rotate(parts[0], rotation).split_with_sizes({heads, kv_heads}, 1);
+  // Copies, so that a cache of keys and values does not keep the queries alive.
+  return {rotated[0], {rotated[1].clone(at::MemoryFormat::Contiguous), parts[1].clone(at::MemoryFormat::Contiguous)}};
+}
+
+}  // namespace tvla

@@ -1,0 +1,116 @@
+#include "runtime/engine.h"
+
+#include <ATen/Parallel.h>
+#include <omp.h>
+
+#include "core/errors.h"
+#include "ops/packing.h"
+
+namespace tvla {
+namespace {
+
+class PreparedWeights final : public ParameterSource {
+ public:
+  PreparedWeights(const WeightStore& store, at::Device device, Precision precision)
+      : store_(&store), device_(device), precision_(precision) {}
+
+  at::ScalarType activation_type() const override { return tvla::activation_type(precision_, device_); }
+
+  Tensor tensor(const ParameterInfo& info) override {
+    // Only the rows of a prompt are ever read from the token table, so on the CPU it stays in the file.
+    const Tensor value = store_->load(info);
+    return info.name == "language.embedding" ? value.to(device_) : value.to(device_, at::kFloat, false, true);
+  }
+
+  std::unique_ptr<Linear> linear(const LinearInfo& info) override {
+    const Tensor weight = store_->load(info.weight);
+    const Tensor bias = info.bias ? tensor(*info.bias) : Tensor();
+    if (info.use == LinearUse::conditioning || info.use == LinearUse::training) {
+      return std::make_unique<DenseLinear>(weight.to(device_), bias, at::kFloat);
+    }
+    auto packed = pack_linear(weight, bias, info.use == LinearUse::exact ? Precision::fp32 : precision_, device_);
+    if (store_->release) store_->release();
+    return packed;
+  }
+
+ private:
+  const WeightStore* store_;
+  at::Device device_;
+  Precision precision_;
+};
+
+int thread_count(const PolicyOptions& options) {
+  if (options.threads < 0 || options.threads > 1024)
+    reject("`threads` must be from 0 to 1024, not {}", options.threads);
+  return options.threads > 0 ? options.threads : omp_get_num_procs();
+}
+
+Model prepare_model(const Engine& engine, const WeightStore& store) {
+  const ComputeScope scope(engine.threads);
+  PreparedWeights weights(store, engine.device, engine.precision);
+  return {engine.spec.model, engine.spec.history->needs(), weights};
+}
+
+Sampler prepare_sampler(const Engine& engine) {
+  const ComputeScope scope(engine.threads);
+  return {engine.model.expert, engine.spec.model.steps, engine.device};
+}
+
+}  // namespace
+
+at::Device find_device(const std::string& name) {
+  std::optional<at::Device> device;
+  try {
+    device.emplace(name);
+  } catch (const c10::Error&) {
+    device.reset();
+  }
+  if (!device || !(device->is_cpu() || device->is_cuda()))
+    reject("there is no device `{}`; use cpu, cuda or cuda:N", name);
+  if (device->is_cpu()) return at::kCPU;
+  const int present = at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0;
+  const auto index = std::max<at::DeviceIndex>(device->index(), 0);
+  if (index >= present) {
+    reject(
+        "device `{}` was asked for, but this LibTorch finds {} CUDA devices; check the driver and that LibTorch is a "
+        "CUDA build",
+        name, present);
+  }
+  return {at::kCUDA, index};
+}
+
+Engine::Engine(const Bundle& bundle, const PolicyOptions& options)
+    : Engine(bundle.spec, bundle.tokenizer,
+             {[&](const ParameterInfo& parameter) { return mapped_tensor(bundle.weights, parameter.name); },
+              [&] { bundle.weights.release(); }},
+             options) {}
+
+Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, const PolicyOptions& options)
+    : spec(std::move(policy)),
+      info(spec.info()),
+      tokenizer(std::move(words)),
+      device(find_device(options.device)),
+      precision(choose_precision(options.precision, device)),
+      threads(thread_count(options)),
+      model(prepare_model(*this, weights)),
+      sampler(prepare_sampler(*this)) {
+  if (weights.release) weights.release();
+}
+
+ComputeScope::ComputeScope(int threads) : previous_threads_(omp_get_max_threads()) {
+  at::internal::lazy_init_num_threads();  // or LibTorch's first parallel loop would undo the next line
+  omp_set_num_threads(threads);
+}
+
+ComputeScope::~ComputeScope() { omp_set_num_threads(previous_threads_); }
+
+Policy::Policy(const std::filesystem::path& bundle, const PolicyOptions& options)
+    : engine_(std::make_shared<const Engine>(Bundle::open(bundle, options.settings), options)) {}
+
+Policy::Policy(std::shared_ptr<const Engine> engine) : engine_(std::move(engine)) {}
+
+const PolicyInfo& Policy::info() const { return engine_->info; }
+
+Precision Policy::precision() const { return engine_->precision; }
+
+}  // namespace tvla

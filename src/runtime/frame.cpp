@@ -1,0 +1,65 @@
+#include "runtime/frame.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+#include "core/spelling.h"
+
+namespace tvla {
+namespace {
+
+std::vector<const ImageView*> views_by_camera(const PolicySpec& spec, const Observation& observation) {
+  std::vector<const ImageView*> views(spec.cameras.size());
+  for (const CameraImage& given : observation.images) {
+    const auto camera = std::ranges::find(spec.cameras, given.camera, &CameraSpec::name);
+    if (camera == spec.cameras.end())
+      reject("the policy has no camera `{}`; {}", given.camera, suggest(given.camera, spec.camera_names()));
+    if (std::exchange(views[camera - spec.cameras.begin()], &given.image) != nullptr)
+      reject("camera `{}` is given twice", given.camera);
+  }
+  return views;
+}
+
+void check_state(const PolicyInfo& info, std::span<const double> state) {
+  if (state.empty() && !info.uses_state) return;
+  if (state.size() != info.state.size())
+    reject("the state has {} values, and the policy expects {}", state.size(), info.state.size());
+  for (std::size_t i = 0; i < state.size(); ++i) {
+    if (!std::isfinite(state[i])) reject("state value {} (`{}`) is {}", i, info.state[i].name, state[i]);
+  }
+}
+
+}  // namespace
+
+Frame make_frame(const Engine& engine, const Observation& observation, const std::string& instruction,
+                 ImageId first_image, bool only_history) {
+  const PolicySpec& spec = engine.spec;
+  const std::optional<int> only_camera = only_history ? spec.history->needs().only_camera : std::nullopt;
+  const std::vector<const ImageView*> views = views_by_camera(spec, observation);
+  const int side = spec.model.vision.image_size;
+
+  Frame frame{observation.time,
+              {std::vector<std::optional<ImageId>>(views.size()), {}},
+              Tensors(views.size()),
+              Tensors(views.size())};
+  for (int i = 0; i < std::ssize(views); ++i) {
+    const CameraSpec& camera = spec.cameras[i];
+    if (only_camera.value_or(i) != i || (views[i] == nullptr && camera.optional)) continue;
+    if (views[i] == nullptr) reject("the observation has no image from camera `{}`", camera.name);
+    frame.moment.images[i] = first_image + i;
+    frame.pixels[i] = at::empty({1, side, side, 3}, at::kFloat);
+    try {
+      spec.images.apply(*views[i], camera.flip, side,
+                        {frame.pixels[i].data_ptr<float>(), std::size_t{3} * side * side});
+    } catch (const InputError& error) {
+      reject("camera `{}`: {}", camera.name, error.what());
+    }
+  }
+  if (!only_camera) {
+    check_state(engine.info, observation.state);
+    frame.moment.prompt = engine.tokenizer.prompt(instruction, spec.space.encode_state(observation.state), spec.prompt);
+  }
+  return frame;
+}
+
+}  // namespace tvla

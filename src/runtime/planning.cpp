@@ -1,0 +1,95 @@
+#include "runtime/planning.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+bool is_finite(const auto& values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+// Whole for the committed rows, then fading in a straight line to nothing at the end of the plan.
+std::optional<Pull> pull_towards(const Engine& engine, const Guidance& guidance, std::span<const double> state) {
+  if (guidance.planned.empty()) return std::nullopt;
+  const ModelConfig& model = engine.spec.model;
+  const std::int64_t width = std::ssize(engine.info.actions);
+  const std::int64_t rows = std::min<std::int64_t>(model.horizon, std::ssize(guidance.planned) / width);
+  const std::int64_t committed = std::min<std::int64_t>(guidance.committed, rows);
+
+  std::vector<double> planned(guidance.planned.begin(), guidance.planned.begin() + rows * width);
+  engine.spec.space.encode_actions(planned, state);  // against the new state, so that relative actions are re-anchored
+  const Tensor target = at::constant_pad_nd(at::tensor(planned).view({rows, width}),
+                                            {0, model.action_width - width, 0, model.horizon - rows});
+  const Tensor weights = ((rows - at::arange(model.horizon, at::kFloat)) / (rows - committed + 1)).clamp(0, 1);
+  return Pull{target.to(engine.device, at::kFloat), weights.unsqueeze(1).to(engine.device)};
+}
+
+}  // namespace
+
+Request make_request(const Engine& engine, Past past, const std::shared_ptr<Frame>& present,
+                     Intervention intervention) {
+  std::vector<std::shared_ptr<Frame>>& slots = past.frames;
+  if (!present) std::fill(slots.begin() + static_cast<std::ptrdiff_t>(past.settled), slots.end(), nullptr);
+  if (intervention == Intervention::removed) std::ranges::fill(slots, nullptr);
+  if (intervention == Intervention::swapped) std::ranges::reverse(slots);
+
+  Request request;
+  Window window;
+  std::vector<std::optional<ImageId>> past_images;
+  for (const std::shared_ptr<Frame>& frame : slots) {
+    window.push_back(frame ? std::optional(frame->moment) : std::nullopt);
+    if (!frame) continue;
+    request.frames.push_back(frame);
+    std::ranges::copy(frame->moment.images, std::back_inserter(past_images));
+  }
+  window.emplace_back(present ? present->moment : Moment{});
+  if (present) request.frames.push_back(present);
+  request.prefix = engine.spec.history->build(window, engine.spec.model.vision.patches());
+
+  const auto is_past = [&](const Segment& segment) {
+    return !segment.images.empty() && std::ranges::count(past_images, segment.images[0]) > 0;
+  };
+  request.past_segments =
+      static_cast<int>(std::ranges::find_if_not(request.prefix.segments, is_past) - request.prefix.segments.begin());
+  return request;
+}
+
+Tensor draw_noise(const ModelConfig& model, std::uint64_t seed) {
+  RandomEngine random(seed);
+  Tensor noise = at::empty({1, model.horizon, model.action_width}, at::kFloat);
+  std::generate_n(noise.data_ptr<float>(), noise.numel(),
+                  [&, normal = std::normal_distribution<float>()]() mutable { return normal(random); });
+  return noise;
+}
+
+std::vector<double> plan_actions(const Engine& engine, const Request& request, const Context& context,
+                                 const Tensor& noise, std::span<const double> state, const Guidance& guidance) {
+  const ActionSegment segment{0, &request.prefix.readouts.back()};
+  const Tensor sampled =
+      engine.sampler(noise.to(engine.device), {&segment, 1}, context, pull_towards(engine, guidance, state));
+  const Tensor real = sampled.narrow(2, 0, std::ssize(engine.info.actions)).to(at::kCPU, at::kDouble).contiguous();
+  std::vector<double> actions(real.const_data_ptr<double>(), real.const_data_ptr<double>() + real.numel());
+  engine.spec.space.decode_actions(actions, state);
+  if (!is_finite(actions)) fail("the model produced NaN or infinity; `tvla inspect` on the bundle checks its weights");
+  return actions;
+}
+
+void check_options(const Engine& engine, const ActOptions& options) {
+  const ModelConfig& model = engine.spec.model;
+  if ((!options.noise.empty() && std::ssize(options.noise) != model.horizon * model.action_width) ||
+      !is_finite(options.noise)) {
+    reject("the noise must be {} x {} finite values, and there are {}", model.horizon, model.action_width,
+           options.noise.size());
+  }
+  const Guidance& guidance = options.guidance;
+  if (guidance.planned.size() % engine.info.actions.size() != 0 || guidance.committed < 0 ||
+      !is_finite(guidance.planned)) {
+    reject("guidance must be whole rows of {} finite values, with `committed` not negative",
+           engine.info.actions.size());
+  }
+}
+
+}  // namespace tvla

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/prefix_cache.h"
+#include "runtime/timeline.h"
+#include "tvla/rollout.h"
+
+namespace tvla {
+
+/// The request for a call with this past. Without a `present` it is a forecast: only its past segments mean anything,
+/// and only those that no later observation can change are counted.
+Request make_request(const Engine& engine, Past past, const std::shared_ptr<Frame>& present, Intervention intervention);
+
+/// Standard normal, [1, horizon, action width].
+Tensor draw_noise(const ModelConfig& model, std::uint64_t seed);
+
+/// Samples one chunk and returns it in the robot's units. Throws Error rather than return a value that is not finite.
+std::vector<double> plan_actions(const Engine& engine, const Request& request, const Context& context,
+                                 const Tensor& noise, std::span<const double> state, const Guidance& guidance);
+
+/// Rejects noise or guidance of the wrong size or that is not finite.
+void check_options(const Engine& engine, const ActOptions& options);
+
+}  // namespace tvla

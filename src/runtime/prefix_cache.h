@@ -1,0 +1,51 @@
+#pragma once
+
+#include <list>
+
+#include "runtime/frame.h"
+
+namespace tvla {
+
+/// A prefix, with the frames that its images come from.
+struct Request {
+  Prefix prefix;
+  std::vector<std::shared_ptr<Frame>> frames;
+  /// The leading segments that are made of past frames alone. The rest belong to the present.
+  int past_segments = 0;
+};
+
+/// Encodes prefixes, and keeps what the next one may share with the last.
+///
+/// A segment's keys and values depend only on its contents, its position and the segments that it sees, so those are
+/// the cache's key, and a hit is right by construction, whatever the history method. Each past segment is always
+/// encoded by itself, so the result does not depend on when that happened, down to the last bit.
+class PrefixCache {
+ public:
+  explicit PrefixCache(const Engine& engine) : engine_(&engine) {}
+
+  /// Encodes the first past segment that is not cached; false if there is none.
+  bool prepare(const Request& request, const LayerRunner& runner);
+  /// Encodes all that is not cached.
+  Context encode(const Request& request);
+
+ private:
+  struct Entry {
+    std::int64_t serial = 0;
+    Segment content;                 // with `sees` emptied
+    std::vector<std::int64_t> sees;  // serials
+    Encoding encoding;
+  };
+
+  /// The entries of the request's leading segments, as far as they are cached.
+  std::vector<const Entry*> look_up(const Request& request) const;
+  Entry key_of(const Segment& segment, std::span<const Entry* const> earlier) const;
+  Encoding encode_next(const Request& request, int count, std::span<const Entry* const> earlier,
+                       const LayerRunner& runner);
+  Tensor image_tokens(const Request& request, std::span<const ImageId> images, const LayerRunner& runner) const;
+
+  const Engine* engine_;
+  std::list<Entry> entries_;
+  std::int64_t next_serial_ = 0;
+};
+
+}  // namespace tvla

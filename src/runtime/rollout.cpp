@@ -1,0 +1,219 @@
+#include "tvla/rollout.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+#include "runtime/planning.h"
+#include "runtime/worker.h"
+
+namespace tvla {
+namespace {
+
+struct Abandoned : std::exception {};
+
+/// Whether every past segment of `forecast` is one that `request` needs too.
+bool leads_to(const Request& forecast, const Request& request) {
+  return forecast.past_segments <= request.past_segments &&
+         std::ranges::equal(std::span(forecast.prefix.segments).first(forecast.past_segments),
+                            std::span(request.prefix.segments).first(forecast.past_segments));
+}
+
+}  // namespace
+
+// The caller's thread owns the episode and the timeline; whichever thread computes owns the cache and the frames'
+// tokens. The forecast passes from the first to the second.
+class Rollout::Impl {
+ public:
+  Impl(std::shared_ptr<const Engine> engine, const RolloutOptions& options)
+      : engine_(std::move(engine)),
+        intervention_(options.intervention),
+        timeline_(*engine_->spec.history, engine_->spec.fps),
+        cache_(*engine_) {
+    if (options.background) worker_.emplace([this] { return prepare_quietly(); });
+  }
+  ~Impl() { publish(nullptr); }
+
+  const PolicyInfo& info() const { return engine_->info; }
+
+  void reset(std::string_view instruction, std::uint64_t seed) {
+    episode_ = {};  // first, so that the old episode cannot go on if the instruction is refused
+    timeline_.clear();
+    publish(nullptr);
+    engine_->tokenizer.check(instruction, info().state.size(), engine_->spec.prompt);
+    episode_ = {.instruction = std::string(instruction), .seed = seed};
+  }
+
+  void set_instruction(std::string_view instruction) {
+    require_episode();
+    if (instruction == episode_.instruction) return;
+    engine_->tokenizer.check(instruction, info().state.size(), engine_->spec.prompt);
+    episode_.instruction = instruction;
+    if (!engine_->spec.history->needs().only_camera) timeline_.clear();  // its frames hold the old prompt
+    forecast();
+  }
+
+  void observe(const Observation& observation) {
+    check_time(observation.time);
+    if (timeline_.wants(observation.time)) timeline_.add(next_frame(observation, true));
+    episode_.latest = observation.time;
+    episode_.observes = true;
+    forecast();
+  }
+
+  ActionChunk act(const Observation& observation, const ActOptions& options) {
+    check_time(observation.time);
+    check_options(*engine_, options);
+    const std::shared_ptr<Frame> present = next_frame(observation, false);
+    const Past past = timeline_.past_of(observation.time);
+    check_past(past);
+    const auto request = std::make_shared<const Request>(make_request(*engine_, past, present, intervention_));
+    publish(request);
+
+    ActionChunk chunk{observation.time,       1 / info().fps, static_cast<int>(info().actions.size()), {},
+                      request->past_segments, past.missing};
+    compute([&] {
+      const Context context = cache_.encode(*request);
+      chunk.values = plan_actions(*engine_, *request, context, noise(options), observation.state, options.guidance);
+    });
+    ++episode_.calls;
+    episode_.latest = observation.time;
+    timeline_.add(present);
+    expect_call_at(observation.time + info().replan / info().fps);
+    return chunk;
+  }
+
+  void expect_call_at(double time) {
+    if (!std::isfinite(time)) reject("the time of the next call must be finite");
+    episode_.next_call = time;
+    forecast();
+  }
+
+  bool prepare() {
+    bool prepared = false;
+    compute([&] { prepared = prepare_piece(); });
+    return prepared;
+  }
+
+ private:
+  struct Episode {
+    std::string instruction;
+    std::uint64_t seed = 0;
+    std::uint64_t calls = 0;
+    std::optional<double> latest;     // s, of the newest observation
+    std::optional<double> next_call;  // s
+    bool observes = false;            // whether the caller has ever given a frame between calls
+    int blind_calls = 0;              // in a row, that found none of their history
+  };
+
+  void require_episode() const {
+    if (episode_.instruction.empty()) reject("no episode has started; call `reset` with the instruction first");
+  }
+
+  void check_time(double time) const {
+    constexpr double kMaxSeconds = 1e11;  // above any Unix time, below the same in milliseconds
+    require_episode();
+    if (!(std::abs(time) < kMaxSeconds))
+      reject("an observation's time must be a finite number of seconds, not {}", time);
+    if (time < episode_.latest.value_or(time))
+      reject("time went back from {} s to {} s; call `reset` to start an episode", *episode_.latest, time);
+  }
+
+  // A dropped frame is left out and counted. A caller who never supplies them is told, not served without history.
+  void check_past(const Past& past) {
+    constexpr int kMaxBlindCalls = 2;
+    const bool blind = past.missing > 0 && std::ranges::count(past.frames, nullptr) == std::ssize(past.frames);
+    episode_.blind_calls = blind ? episode_.blind_calls + 1 : 0;
+    if ((past.missing > 0 && !episode_.observes) || episode_.blind_calls > kMaxBlindCalls) {
+      reject(
+          "this `{}` policy needs frames from between its calls, up to {} frames back at {} fps; pass every frame to "
+          "`observe`, with its time in seconds",
+          info().history, info().history_frames, info().fps);
+    }
+  }
+
+  std::shared_ptr<Frame> next_frame(const Observation& observation, bool only_history) {
+    const ImageId first_image = std::exchange(next_image_, next_image_ + std::ssize(info().cameras));
+    return std::make_shared<Frame>(make_frame(*engine_, observation, episode_.instruction, first_image, only_history));
+  }
+
+  Tensor noise(const ActOptions& options) const {
+    const ModelConfig& model = engine_->spec.model;
+    if (options.noise.empty()) return draw_noise(model, mix_seed({episode_.seed, episode_.calls}));
+    return at::tensor(at::ArrayRef(options.noise.data(), options.noise.size()))
+        .view({1, model.horizon, model.action_width});
+  }
+
+  void compute(const std::function<void()>& job) {
+    const auto scoped = [&] {
+      const ComputeScope scope(engine_->threads);
+      job();
+    };
+    worker_ ? worker_->run(scoped) : scoped();
+  }
+
+  void forecast() {
+    if (!episode_.next_call || info().history_frames == 0) return;
+    publish(std::make_shared<const Request>(
+        make_request(*engine_, timeline_.past_of(*episode_.next_call), nullptr, intervention_)));
+    if (worker_) worker_->wake();
+  }
+
+  void publish(std::shared_ptr<const Request> request) {
+    const std::scoped_lock lock(forecast_mutex_);
+    forecast_ = std::move(request);
+  }
+
+  std::shared_ptr<const Request> latest_forecast() {
+    const std::scoped_lock lock(forecast_mutex_);
+    return forecast_;
+  }
+
+  // Gives up between two layers if the forecast turns out wrong, so that it never holds up a call for long.
+  bool prepare_piece() {
+    const std::shared_ptr<const Request> request = latest_forecast();
+    const LayerRunner unless_outdated = [&](const LayerFunction& layer, const Tensors& inputs) {
+      const std::shared_ptr<const Request> latest = latest_forecast();
+      if (!latest || !leads_to(*request, *latest)) throw Abandoned();
+      return layer(inputs);
+    };
+    return request && cache_.prepare(*request, unless_outdated);
+  }
+
+  // Whatever goes wrong here goes wrong again in the call that needs the same work, where it is reported.
+  bool prepare_quietly() {
+    try {
+      const ComputeScope scope(engine_->threads);
+      return prepare_piece();
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
+  std::shared_ptr<const Engine> engine_;
+  Intervention intervention_;
+  Episode episode_;
+  Timeline timeline_;
+  ImageId next_image_ = 0;  // never reused, so nothing cached in one episode can match in the next
+  PrefixCache cache_;
+  std::mutex forecast_mutex_;
+  std::shared_ptr<const Request> forecast_;
+  std::optional<Worker> worker_;  // last, so that it stops first
+};
+
+Rollout::Rollout(const Policy& policy, const RolloutOptions& options)
+    : impl_(std::make_unique<Impl>(policy.engine(), options)) {}
+Rollout::Rollout(Rollout&&) noexcept = default;
+Rollout& Rollout::operator=(Rollout&&) noexcept = default;
+Rollout::~Rollout() = default;
+
+const PolicyInfo& Rollout::info() const { return impl_->info(); }
+void Rollout::reset(std::string_view instruction, std::uint64_t seed) { impl_->reset(instruction, seed); }
+void Rollout::set_instruction(std::string_view instruction) { impl_->set_instruction(instruction); }
+void Rollout::observe(const Observation& observation) { impl_->observe(observation); }
+ActionChunk Rollout::act(const Observation& observation, const ActOptions& options) {
+  return impl_->act(observation, options);
+}
+void Rollout::expect_call_at(double time) { impl_->expect_call_at(time); }
+bool Rollout::prepare() { return impl_->prepare(); }
+
+}  // namespace tvla

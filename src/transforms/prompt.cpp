@@ -1,0 +1,86 @@
+#include "transforms/prompt.h"
+
+#include <sentencepiece_processor.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+constexpr int kBins = 256;
+constexpr std::size_t kMaxInstructionBytes = 1 << 16;
+
+/// Values below -1 are written as -1, as the released weights saw them.
+int bin_of(double value) {
+  return value < -1 ? -1 : static_cast<int>(std::min(kBins - 1.0, std::floor(value * (kBins / 2.0)) + kBins / 2.0));
+}
+
+std::string clean(std::string_view instruction) {
+  constexpr std::string_view kSpace = " \t\n\r\f\v";
+  instruction.remove_prefix(std::min(instruction.size(), instruction.find_first_not_of(kSpace)));
+  std::string task(instruction.substr(0, instruction.find_last_not_of(kSpace) + 1));
+  std::ranges::replace_if(task, [](char letter) { return letter == '_' || letter == '\n'; }, ' ');
+  return task;
+}
+
+}  // namespace
+
+Tokenizer::Tokenizer(std::string model, std::string_view source)
+    : model_(std::make_shared<std::string>(std::move(model))) {
+  const auto processor = std::make_shared<sentencepiece::SentencePieceProcessor>();
+  if (!processor->LoadFromSerializedProto(*model_).ok() || processor->bos_id() < 0) {
+    reject("{} is not a SentencePiece model with a BOS piece; give the .model file, whole", source);
+  }
+  processor_ = processor;
+  for (int bin = -1; bin < kBins; ++bin) {
+    // The difference between two bins and one is what a bin costs in the middle of a prompt.
+    const auto cost = [&](int count) {
+      return std::ssize(processor->EncodeAsIds(fmt::format(": {};", fmt::join(std::vector(count, bin), " "))));
+    };
+    bin_tokens_.push_back(static_cast<int>(cost(2) - cost(1)));
+  }
+}
+
+int Tokenizer::vocabulary() const { return processor_->GetPieceSize(); }
+
+Prompt Tokenizer::prompt(std::string_view instruction, std::span<const double> state,
+                         const PromptFormat& format) const {
+  Prompt tokens{processor_->bos_id()};
+  const auto append = [&](std::string_view text) {
+    std::ranges::copy(processor_->EncodeAsIds({text.data(), text.size()}), std::back_inserter(tokens));
+  };
+  if (!format.state) {
+    append(clean(instruction));
+    append("\n");
+    return tokens;
+  }
+  std::vector<int> bins(std::max<std::size_t>(state.size(), format.pad_state_to), bin_of(0));
+  std::ranges::transform(state, bins.begin(), bin_of);
+  append(fmt::format("Task: {}, State: {};\nAction: ", clean(instruction), fmt::join(bins, " ")));
+  return tokens;
+}
+
+void Tokenizer::check(std::string_view instruction, std::size_t state_width, const PromptFormat& format) const {
+  if (instruction.size() > kMaxInstructionBytes)
+    reject("the instruction is longer than {} bytes; shorten it", kMaxInstructionBytes);
+  if (clean(instruction).empty()) reject("the instruction is empty; say what the robot should do");
+
+  const auto longest_bin = std::ranges::max_element(bin_tokens_) - bin_tokens_.begin() - 1;
+  const Prompt longest = prompt(
+      instruction, std::vector(state_width, (static_cast<double>(longest_bin) + 0.5) / (kBins / 2.0) - 1), format);
+  if (std::ssize(longest) > format.max_tokens) {
+    reject("the instruction \"{:.60}\" makes a prompt of up to {} tokens, and `prompt.max_tokens` is {}; shorten it",
+           instruction, longest.size(), format.max_tokens);
+  }
+  if (std::ranges::count(longest, processor_->unk_id()) > 0) {
+    reject(
+        "the instruction \"{:.60}\" has characters that this policy's tokenizer has never seen; use the words that it "
+        "was trained on",
+        instruction);
+  }
+}
+
+}  // namespace tvla
