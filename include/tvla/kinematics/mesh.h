@@ -1,0 +1,19 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "tvla/kinematics/robot.h"
+
+namespace tvla {
+
+struct Mesh {
+  std::vector<Eigen::Vector3f> vertices;
+  std::vector<std::array<std::uint32_t, 3>> triangles;  ///< of either winding
+};
+
+/// All the shapes of a link, in its frame. Reads STL, OBJ, COLLADA and glTF.
+Mesh link_mesh(const Link& link);
+
+}  // namespace tvla
