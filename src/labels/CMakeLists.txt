@@ -1,0 +1,9 @@
+find_package(OpenCV REQUIRED COMPONENTS core imgcodecs imgproc video)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+tvla_add_library(labels FOLDERS labels labels/calibration
+  PUBLIC tvla::data tvla::kinematics
+  PRIVATE opencv_core opencv_imgcodecs opencv_imgproc opencv_video PkgConfig::XXHASH
+  PRECOMPILE <Eigen/Dense> <opencv2/imgproc.hpp>)
+tvla_add_commands(labels FILES label.cpp LINK tvla::labels PRECOMPILE <Eigen/Geometry>)

@@ -1,0 +1,113 @@
+#include "labels/label_folder.h"
+
+#include <fstream>
+#include <numeric>
+#include <set>
+
+#include "core/errors.h"
+#include "labels/label_file.h"
+#include "labels/provenance.h"
+
+namespace tvla {
+namespace {
+
+fs::path marker(const fs::path& folder, std::string_view command) { return folder / fmt::format(".tvla-{}", command); }
+
+bool is_label_file(const fs::path& path) {
+  return path.filename().string().starts_with("episode_") && path.extension() == ".safetensors";
+}
+
+std::set<fs::path> entries(const fs::path& folder, bool (*wanted)(const fs::path&)) {
+  std::set<fs::path> paths;
+  if (!fs::is_directory(folder)) return paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (wanted(entry.path())) paths.insert(entry.path());
+  }
+  return paths;
+}
+
+bool is_claimed(const fs::path& folder) { return fs::exists(marker(folder, "label")); }
+
+struct Totals {
+  std::int64_t frames = 0;
+  double coverage = 0;
+  std::int64_t patches = 0;
+  double motion = 0;  // summed over the patches, in sides of the image
+
+  void add(const LabelFile& file) {
+    const std::vector<float> shares = file.coverage();
+    frames += file.frame_count();
+    coverage += std::accumulate(shares.begin(), shares.end(), 0.0);
+    for (int frame = 0; frame < file.frame_count(); ++frame) {
+      for (int interval = 0; interval < std::ssize(file.rules().grid.intervals); ++interval) {
+        const PatchFlow pooled = pool_into_patches(file.cells(frame, interval), file.rules());
+        patches += std::ranges::count(pooled.mask, 1);
+        for (std::size_t i = 0; i < pooled.flow.size(); i += 2)
+          motion += std::hypot(pooled.flow[i], pooled.flow[i + 1]);
+      }
+    }
+  }
+};
+
+Json describe_files(const std::set<fs::path>& paths, const fs::path& folder) {
+  if (paths.empty()) reject("{} holds no labels; run `tvla label`", folder.string());
+  const LabelFile first(*paths.begin());
+  Metadata shared;
+  for (const char* const key : {"urdf", "meshes", "settings"}) {
+    if (first.metadata().contains(key)) shared[key] = first.metadata().at(key);
+  }
+  Totals totals;
+  for (const fs::path& path : paths) {
+    const LabelFile file(path);
+    if (const auto changed = changes(shared, file.metadata()); !changed.empty()) {
+      reject(
+          "{} and {} were made from different {}; run `tvla label` again, and delete the files of episodes that "
+          "the job no longer names",
+          paths.begin()->string(), path.string(), fmt::join(changed, ", "));
+    }
+    totals.add(file);
+  }
+  const LabelGrid& grid = first.rules().grid;
+  const double frames = std::max<double>(1, totals.frames);
+  return {{"episodes", paths.size()},
+          {"frames", totals.frames},
+          {"camera", grid.camera},
+          {"image_size", grid.image_size},
+          {"patch", grid.patch},
+          {"intervals", grid.intervals},
+          {"robot_coverage", totals.coverage / frames},
+          {"patches_per_label", totals.patches / frames / grid.intervals.size()},
+          {"mean_flow_px", totals.motion * grid.image_size / std::max<double>(1, totals.patches)},
+          {"made_from", shared}};
+}
+
+}  // namespace
+
+void claim_folder(const fs::path& folder, std::string_view command) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) reject("cannot create the folder {}: {}; choose another `output`", folder.string(), error.message());
+  // The marker is the first thing that a claim writes, so a folder that another shard has filled has one.
+  if (!fs::is_empty(folder) && !fs::exists(marker(folder, command))) {
+    reject("{} holds files that `tvla {}` did not write; move them, or choose another `output`", folder.string(),
+           command);
+  }
+  if (!std::ofstream(marker(folder, command), std::ios::app)) reject("cannot write into {}", folder.string());
+}
+
+bool is_label_set(const fs::path& path) {
+  return is_label_file(path) || !entries(path, is_label_file).empty() || is_claimed(path) ||
+         !entries(path, is_claimed).empty();
+}
+
+Json describe_label_set(const fs::path& path) {
+  if (is_label_file(path)) return describe_files({path}, path);
+  const std::set<fs::path> datasets = entries(path, is_claimed);
+  if (datasets.empty()) return describe_files(entries(path, is_label_file), path);
+  Json described;
+  for (const fs::path& dataset : datasets)
+    described["datasets"][dataset.filename().string()] = describe_label_set(dataset);
+  return described;
+}
+
+}  // namespace tvla

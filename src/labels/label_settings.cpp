@@ -1,0 +1,85 @@
+#include "labels/label_settings.h"
+
+#include "core/errors.h"
+#include "labels/parallel.h"
+
+namespace tvla {
+namespace {
+
+Config peek(const Job& job, std::string_view section) {
+  job.config.skip(section);
+  return job.config.section(section);
+}
+
+LabelGrid read_grid(const Config& section, const LabelGrid& model) {
+  constexpr int kLongestInterval = 1000;
+  LabelGrid grid{.image_size = section.within("image_size", model.image_size, 8, 1024),
+                 .patch = section.within("patch", model.patch, 2, 256),
+                 .intervals = section.get("intervals", model.intervals)};
+  if (grid.image_size % grid.patch != 0) {
+    section.reject("patch", fmt::format("is {}, which does not divide the image size {}", grid.patch, grid.image_size));
+  }
+  const std::vector<int>& intervals = grid.intervals;
+  if (intervals.empty() || intervals.size() > 16 || intervals.front() < 1 || intervals.back() > kLongestInterval ||
+      std::ranges::adjacent_find(intervals, std::greater_equal()) != intervals.end()) {
+    section.reject("intervals", fmt::format("must be up to 16 rising frame counts from 1 to {}", kLongestInterval));
+  }
+  return grid;
+}
+
+Config entry_for(const Job& job, std::string_view key, const std::string& dataset) {
+  if (!job.config.is_list(key)) return job.config.section(key);
+  std::vector<Config> matching;
+  for (const Config& entry : job.config.sections(key)) {
+    const auto names = entry.get<std::vector<std::string>>("datasets");
+    if (std::ranges::find(names, dataset) != names.end()) matching.push_back(entry);
+  }
+  if (matching.size() != 1) {
+    job.config.reject(
+        key, fmt::format("has {} entries whose `datasets` name `{}`, and needs one", matching.size(), dataset));
+  }
+  return matching.front();
+}
+
+}  // namespace
+
+LabelGrid grid_of_model(const Job& job) {
+  const LabelGrid usual;
+  const Config vision = peek(job, "model").section("vision");
+  const Config history = peek(job, "history");
+  return {history.find<std::string>("camera").value_or(""), vision.find<int>("image_size").value_or(usual.image_size),
+          vision.find<int>("patch").value_or(usual.patch),
+          history.find<std::vector<int>>("offsets").value_or(usual.intervals)};
+}
+
+LabelSettings read_label_settings(const Job& job) {
+  const Config section = job.config.section("label");
+  const LabelSettings usual;
+  const int shards = section.within("shards", 1, 1, 1 << 20);
+  return {.rules = {read_grid(section, grid_of_model(job)),
+                    {section.within("tolerance", usual.rules.tolerance.metres, 0.0, 1.0),
+                     section.within("tolerance_pixels", usual.rules.tolerance.pixels, 0.0, 100.0)},
+                    section.within("min_coverage", usual.rules.min_coverage, 1e-6, 1.0)},
+          .threads = section.within("threads", usable_cores(), 1, 4096),
+          .shard = section.within("shard", shards == 1 ? std::optional(0) : std::nullopt, 0, shards - 1),
+          .shards = shards,
+          .check = section.get("check", usual.check),
+          .check_pairs = section.within("check_pairs", usual.check_pairs, 4, 1000),
+          .overlays = section.within("overlays", usual.overlays, 0, 1000),
+          .videos = section.get("videos", usual.videos),
+          .dense = section.get("dense", usual.dense)};
+}
+
+SceneSettings read_scene_settings(const Job& job, const std::string& dataset) {
+  SceneSettings settings{read_robot(entry_for(job, "robot", dataset)),
+                         CameraRig::read(entry_for(job, "camera", dataset))};
+  CameraRig& camera = settings.camera;
+  if (camera.name.empty()) camera.name = grid_of_model(job).camera;
+  return settings;
+}
+
+fs::path calibration_file(const Job& job, const std::string& dataset) {
+  return job.output / "calibration" / dataset / "camera.yaml";
+}
+
+}  // namespace tvla

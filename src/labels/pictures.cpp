@@ -1,0 +1,51 @@
+#include "labels/pictures.h"
+
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include "core/errors.h"
+#include "data/pixels.h"
+
+namespace tvla {
+
+cv::Mat to_picture(const Image& frame, const Camera& camera) {
+  cv::Mat picture;
+  cv::resize(cv::Mat(frame.pixels).reshape(3, frame.height), picture, {camera.width, camera.height}, 0, 0,
+             camera.width < frame.width ? cv::INTER_AREA : cv::INTER_LINEAR);
+  return picture;
+}
+
+Image to_image(const cv::Mat& picture) {
+  Image image(picture.cols, picture.rows);
+  picture.copyTo(cv::Mat(picture.size(), CV_8UC3, image.pixels.data()));
+  return image;
+}
+
+Image read_image(const fs::path& file) {
+  std::optional<Image> image = decode_image(MappedFile(file).text());
+  if (!image) reject("{} is not a PNG or JPEG picture, or is damaged", file.string());
+  return *std::move(image);
+}
+
+void write_png(const fs::path& file, const cv::Mat& picture) {
+  if (picture.channels() == 3) return write_file(file, encode_png(to_image(picture)));
+  std::vector<std::uint8_t> bytes;
+  cv::imencode(".png", picture, bytes);
+  write_file(file, std::string(bytes.begin(), bytes.end()));
+}
+
+cv::Mat silhouette(const SurfaceImage& image) {
+  return cv::Mat(image.link).reshape(1, image.camera.height) != SurfaceImage::kBackground;
+}
+
+void draw_robot(cv::Mat& picture, const SurfaceImage& image) {
+  const cv::Scalar green(0, 255, 80);
+  const cv::Mat links = cv::Mat(image.link).reshape(1, image.camera.height);
+  const cv::Mat tinted = picture * 0.8 + green * 0.2;
+  tinted.copyTo(picture, silhouette(image));
+  cv::Mat lowest_nearby;
+  cv::erode(links, lowest_nearby, cv::getStructuringElement(cv::MORPH_CROSS, {3, 3}));
+  picture.setTo(green, links != lowest_nearby);
+}
+
+}  // namespace tvla

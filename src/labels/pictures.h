@@ -1,0 +1,27 @@
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+
+#include "core/files.h"
+#include "core/image.h"
+#include "tvla/kinematics/renderer.h"
+
+namespace tvla {
+
+// A picture is a cv::Mat of 8-bit RGB, or of one 8-bit channel.
+
+/// A copy of a frame, at the size of `camera`.
+cv::Mat to_picture(const Image& frame, const Camera& camera);
+Image to_image(const cv::Mat& picture);
+
+/// Rejects a file that is no PNG or JPEG.
+Image read_image(const fs::path& file);
+void write_png(const fs::path& file, const cv::Mat& picture);
+
+/// 255 on the robot.
+cv::Mat silhouette(const SurfaceImage& image);
+
+/// Tints the robot and outlines each of its links. The sizes must be equal.
+void draw_robot(cv::Mat& picture, const SurfaceImage& image);
+
+}  // namespace tvla

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+
+#include "core/config.h"
+#include "tvla/kinematics/pose.h"
+
+namespace tvla {
+
+/// The order of a pose's numbers in a row.
+enum class PoseLayout { xyz_rpy, xyz_xyzw, xyz_wxyz, matrix };
+
+inline constexpr Named<PoseLayout> kPoseLayouts[] = {{"xyz_rpy", PoseLayout::xyz_rpy},
+                                                     {"xyz_xyzw", PoseLayout::xyz_xyzw},
+                                                     {"xyz_wxyz", PoseLayout::xyz_wxyz},
+                                                     {"matrix", PoseLayout::matrix}};
+
+inline constexpr Named<CameraAxes> kCameraAxes[] = {
+    {"optical", CameraAxes::optical}, {"opengl", CameraAxes::opengl}, {"ros_body", CameraAxes::ros_body}};
+
+/// With a camera on a link, "world" is that link.
+enum class PoseDirection { camera_in_world, world_to_camera };
+
+inline constexpr Named<PoseDirection> kPoseDirections[] = {{"camera_in_world", PoseDirection::camera_in_world},
+                                                           {"world_to_camera", PoseDirection::world_to_camera}};
+
+/// What the numbers of a camera's pose mean.
+struct PoseConvention {
+  CameraAxes axes = CameraAxes::optical;
+  PoseDirection direction = PoseDirection::camera_in_world;
+
+  /// Both keys are required.
+  static PoseConvention read(const Config& section);
+
+  /// From the numbers as given to the optical frame in its parent, and back.
+  Pose apply(const Pose& given) const;
+  Pose undo(const Pose& X_PC) const;
+};
+
+Pose pose_from_row(std::span<const double> row, PoseLayout layout, const std::string& source);
+
+/// A section with `file`, or `matrix`, or `position` and one of `rpy`, `quaternion_xyzw` and `quaternion_wxyz`.
+/// Nothing if it has none of those.
+std::optional<Pose> find_pose(const Config& section);
+
+}  // namespace tvla

@@ -1,0 +1,74 @@
+#include "labels/provenance.h"
+
+#include <xxhash.h>
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+class Hash {
+ public:
+  Hash& bytes(std::span<const std::byte> data) {
+    state_ = XXH3_64bits_withSeed(data.data(), data.size(), state_);
+    return *this;
+  }
+
+  // Rounded, because two machines' maths libraries may differ in the last bit of a sine.
+  Hash& numbers(std::span<const double> values) {
+    constexpr double kSteps = 1 << 24;
+    std::vector<std::int64_t> rounded;
+    rounded.reserve(values.size());
+    for (const double value : values) rounded.push_back(std::llround(value * kSteps));
+    return bytes(std::as_bytes(std::span(rounded)));
+  }
+  Hash& each(auto... values) { return numbers(std::array{static_cast<double>(values)...}); }
+  Hash& matrix(const auto& values) { return numbers({values.data(), values.data() + values.size()}); }
+
+  std::string text() const { return fmt::format("{:016x}", state_); }
+
+ private:
+  std::uint64_t state_ = 0;
+};
+
+}  // namespace
+
+Provenance::Provenance(const Robot& robot, const LabelRules& rules) {
+  Hash urdf;
+  Hash meshes;
+  for (const Link& link : robot.links) {
+    urdf.each(link.parent, link.motion, link.joint, link.multiplier, link.offset)
+        .matrix(link.X_PL.matrix())
+        .matrix(link.axis);
+    for (const LinkShape& shape : link.shapes) {
+      urdf.each(shape.kind).matrix(shape.placement.matrix());
+      if (shape.kind == LinkShape::Kind::mesh) meshes.bytes(MappedFile(shape.file).bytes());
+    }
+  }
+  Hash settings;
+  settings.each(rules.grid.image_size, rules.grid.patch, rules.tolerance.metres, rules.tolerance.pixels,
+                rules.min_coverage);
+  for (const int interval : rules.grid.intervals) settings.each(interval);
+  shared_ = {{"urdf", urdf.text()}, {"meshes", meshes.text()}, {"settings", settings.text()}};
+}
+
+Metadata Provenance::of(const EpisodeScene& scene) const {
+  const Camera& c = scene.camera;
+  Hash camera;
+  camera.each(c.width, c.height, c.fx, c.fy, c.cx, c.cy, c.lens, scene.camera_link).numbers(c.distortion);
+  for (const Pose& pose : scene.X_PC) camera.matrix(pose.matrix());
+  Metadata hashes = shared_;
+  hashes["camera"] = camera.text();
+  hashes["joints"] = Hash().each(scene.time_offset).matrix(scene.q).text();
+  return hashes;
+}
+
+std::vector<std::string> changes(const Metadata& expected, const Metadata& stored) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : expected) {
+    if (!stored.contains(key) || stored.at(key) != value) keys.push_back(key);
+  }
+  return keys;
+}
+
+}  // namespace tvla

@@ -1,0 +1,103 @@
+#include "labels/scene.h"
+
+#include <numbers>
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+int find_camera(const Recording& recording, const std::string& name) {
+  if (!name.empty()) return recording.camera_index(name);
+  if (recording.cameras().empty()) reject("the dataset {} has no camera to label", recording.settings().name);
+  return 0;
+}
+
+void fill_from_calibration(CameraRig& rig, const fs::path& file, const std::string& camera) {
+  if (const auto fitted = Config::load(file).get<std::string>("camera_name"); fitted != camera) {
+    reject("{} is of the camera `{}`, not `{}`; run `tvla calibrate` again", file.string(), fitted, camera);
+  }
+  rig.poses = CameraPoses{.X_PC = read_pose(file)};
+  if (!rig.intrinsics) rig.intrinsics = Intrinsics{read_camera(file)};
+}
+
+}  // namespace
+
+std::vector<Pose> EpisodeScene::link_poses_at(int frame) const {
+  const double row = std::clamp(frame + time_offset, 0.0, length() - 1.0);
+  const auto before = static_cast<int>(row);
+  Eigen::VectorXd values = q.col(before);
+  for (Eigen::Index joint = 0; joint < values.size() && row > before; ++joint) {
+    double change = q(joint, before + 1) - values[joint];
+    if (robot->joints[joint].kind == JointKind::revolute) change = std::remainder(change, 2 * std::numbers::pi);
+    values[joint] += (row - before) * change;
+  }
+  return link_poses(*robot, {values.data(), robot->joints.size()});
+}
+
+SurfaceImage EpisodeScene::render(const Renderer& renderer, int frame) const {
+  const std::vector<Pose> X_WL = link_poses_at(frame);
+  const Pose& mount = X_PC.size() == 1 ? X_PC.front() : X_PC.at(frame);
+  return renderer.render(X_WL, camera_link < 0 ? mount : X_WL[camera_link] * mount);
+}
+
+Scene::Scene(SceneSettings settings, const Recording& recording, const fs::path& calibration)
+    : recording_(recording),
+      joints_(settings.robot, recording),
+      robot_(std::make_shared<Robot>(std::move(settings.robot.robot))),
+      has_base_(settings.robot.has_base),
+      time_offset_(settings.robot.time_offset),
+      rig_(std::move(settings.camera)),
+      camera_index_(find_camera(recording, rig_.name)) {
+  if (!rig_.poses && fs::exists(calibration)) fill_from_calibration(rig_, calibration, recorded_camera().name);
+  if (rig_.poses && !rig_.poses->link.empty()) camera_link_ = robot_->link_index(rig_.poses->link);
+  if ((!rig_.poses || !rig_.intrinsics) && !recording.calibration(0, camera_index_)) {
+    reject("the dataset {} stores no calibration; set `camera.{}`, or run `tvla calibrate` on this job first",
+           recording.settings().name, rig_.poses ? "intrinsics" : "pose");
+  }
+}
+
+EpisodeScene Scene::episode(int episode) const {
+  const RecordedCamera& recorded = recorded_camera();
+  std::optional<RecordedCalibration> stored;
+  if (!rig_.poses || !rig_.intrinsics) {
+    stored = recording_.calibration(episode, camera_index_);
+    if (!stored) reject("episode {} stores no calibration; set `camera`", recording_.episodes()[episode].id);
+  }
+  const Camera true_view = rig_.intrinsics ? rig_.intrinsics->at(recorded.size)
+                                           : Camera{recorded.size.width, recorded.size.height, stored->fx,
+                                                    stored->fy,          stored->cx,           stored->cy};
+  const Camera camera = true_view.flipped(reverses_x(recorded.orientation) != reverses_x(rig_.flip),
+                                          reverses_y(recorded.orientation) != reverses_y(rig_.flip));
+  return {robot_, joints_.read(episode), time_offset_, camera, camera_link_, camera_poses(episode, stored)};
+}
+
+std::vector<Pose> Scene::camera_poses(int episode, const std::optional<RecordedCalibration>& stored) const {
+  const std::int64_t id = recording_.episodes()[episode].id;
+  const std::string source = fmt::format("{}, episode {}", recording_.settings().name, id);
+  std::vector<Pose> X_PC;
+  if (!rig_.poses) {
+    const Pose X_BW = stored->X_WB && !has_base_ ? pose_from_matrix(*stored->X_WB, source).inverse() : Pose::Identity();
+    for (const PoseMatrix& X_WC : stored->X_WC) X_PC.push_back(X_BW * pose_from_matrix(X_WC, source));
+    return X_PC;
+  }
+  const CameraPoses& poses = *rig_.poses;
+  if (poses.column.empty()) {
+    if (poses.X_PC_by_episode.contains(id)) return {poses.X_PC_by_episode.at(id)};
+    if (!poses.X_PC) reject("{}: `camera.pose.episodes` has no pose for it", source);
+    return {*poses.X_PC};
+  }
+  const Table table = recording_.read(episode, {&poses.column, 1});
+  for (int frame = 0; frame < table.rows(); ++frame) {
+    const std::vector<double> row(table.row(frame).begin(), table.row(frame).end());
+    X_PC.push_back(poses.convention.apply(pose_from_row(row, poses.layout, source + ", " + poses.column)));
+  }
+  return X_PC;
+}
+
+Camera fit_camera(const Camera& camera, int side) {
+  const ImageSize content = Letterbox({camera.width, camera.height}, side).content;
+  return camera.resized(content.width, content.height);
+}
+
+}  // namespace tvla

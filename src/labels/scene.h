@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+
+#include "labels/joint_reader.h"
+#include "labels/label_settings.h"
+#include "tvla/kinematics/renderer.h"
+
+namespace tvla {
+
+/// Where the robot and the camera are throughout one episode.
+struct EpisodeScene {
+  std::shared_ptr<const Robot> robot;
+  Eigen::MatrixXd q;       ///< [joint, row]
+  double time_offset = 0;  ///< Frame t shows row t + time_offset.
+  Camera camera;           ///< Of the frames as they are read: at their size, and flipped as they are.
+  int camera_link = -1;    ///< The camera's parent P; -1 is the world.
+  std::vector<Pose> X_PC;  ///< One, or one a frame.
+
+  int length() const { return static_cast<int>(q.cols()); }
+  std::vector<Pose> link_poses_at(int frame) const;
+  SurfaceImage render(const Renderer& renderer, int frame) const;
+};
+
+/// A robot and a camera, bound to the dataset that recorded them.
+class Scene {
+ public:
+  /// `calibration` is the file of `tvla calibrate`, which supplies what the settings leave out if it exists.
+  Scene(SceneSettings settings, const Recording& recording, const fs::path& calibration = {});
+
+  const Recording& recording() const { return recording_; }
+  const Robot& robot() const { return *robot_; }
+  const JointReader& joints() const { return joints_; }
+  int camera_index() const { return camera_index_; }
+  const RecordedCamera& recorded_camera() const { return recording_.cameras()[camera_index_]; }
+  const CameraRig& rig() const { return rig_; }
+
+  /// `episode` is a position in the recording. Any thread may call this.
+  EpisodeScene episode(int episode) const;
+
+ private:
+  std::vector<Pose> camera_poses(int episode, const std::optional<RecordedCalibration>& stored) const;
+
+  Recording recording_;
+  JointReader joints_;
+  std::shared_ptr<const Robot> robot_;
+  bool has_base_;
+  double time_offset_;
+  CameraRig rig_;
+  int camera_index_;
+  int camera_link_ = -1;
+};
+
+/// The camera of the same picture, scaled to fit a square of `side` pixels, without the padding.
+Camera fit_camera(const Camera& camera, int side);
+
+/// Position `index` of `count` that are spread evenly over `total`, each in the middle of its share.
+inline int spread(int index, int count, int total) {
+  return static_cast<int>((2LL * index + 1) * total / (2LL * count));
+}
+
+}  // namespace tvla

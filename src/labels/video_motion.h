@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <opencv2/core/mat.hpp>
+
+#include "labels/scene.h"
+
+namespace tvla {
+
+/// The episodes that a check or a calibration looks at: up to `count`, spread over the recording, bad ones left out.
+/// Rejects with the first one's problem if all are bad.
+std::map<int, EpisodeScene> sample_episodes(const Scene& scene, int count);
+
+/// Up to `count` frames t, spread over the moments at which the joints move from t to t + `gap`.
+std::vector<int> moving_moments(const EpisodeScene& episode, int count, int gap);
+
+/// How far the rendered motion is the motion in the video. Counts are of robot pixels that move in either.
+struct Agreement {
+  double agreeing = 0;
+  double compared = 0;
+  double in_view = 0;  ///< Robot pixels, moving or not.
+
+  double share() const { return compared == 0 ? 0 : agreeing / compared; }
+};
+
+/// The optical flow of a sample of a recording, to hold rendered motion against.
+class VideoMotion {
+ public:
+  /// Rewrites a scene as it would be if one of the job's settings were different.
+  using Change = std::function<void(EpisodeScene&)>;
+
+  VideoMotion(const Scene& scene, RobotSurface surface, int pairs, int threads);
+
+  int pair_count() const;
+  Agreement agreement(const Change& change) const;
+
+ private:
+  struct Clip {
+    EpisodeScene scene;
+    std::vector<int> frames;    // the earlier of each pair
+    std::vector<cv::Mat> flow;  // of each pair
+  };
+
+  RobotSurface surface_;
+  int gap_;
+  int threads_;
+  std::vector<Clip> clips_;
+};
+
+}  // namespace tvla
