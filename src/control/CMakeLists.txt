@@ -1,2 +1,10 @@
 tvla_add_library(control FOLDERS control PUBLIC tvla::core)
-tvla_add_tests(control FOLDERS control LINK tvla::control)
+tvla_add_tests(control FOLDERS control LINK tvla::control tvla_call_counter)
+
+# Counts allocations and locks, for the tests and for `tvla bench tick`.
+if(TVLA_TESTS OR TVLA_COMMAND)
+  add_library(tvla_call_counter SHARED ${PROJECT_SOURCE_DIR}/tools/call_counter/call_counter.cpp)
+  target_include_directories(tvla_call_counter PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+  target_link_libraries(tvla_call_counter PRIVATE ${CMAKE_DL_LIBS})
+  install(TARGETS tvla_call_counter DESTINATION lib/tvla)
+endif()

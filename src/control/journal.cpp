@@ -83,22 +83,24 @@ void write_entries(const fs::path& file, const Entries& entries, const PolicyInf
 }  // namespace
 
 double Journal::history_seconds() const {
+  // A policy takes a frame near the time that it wants, and never further from it than it looks back.
   const int frames = settings_.info.history_frames;
-  return frames == 0 ? 0 : (frames + 1) * settings_.frame_period();
+  return frames == 0 ? 0 : (2 * frames + 1) * settings_.frame_period();
 }
 
 void Journal::begin_episode(const std::string& instruction) {
   const std::scoped_lock lock(mutex_);
   instruction_ = instruction;
+  calls_ = 0;
   entries_.clear();
   replayable_from_ = -INFINITY;
 }
 
 // A file has one instruction, so the calls under the old one go.
 void Journal::change_instruction(const std::string& instruction) {
-  if (settings_.info.history == "stream") return begin_episode(instruction);
   const std::scoped_lock lock(mutex_);
   instruction_ = instruction;
+  if (settings_.info.history == "stream") entries_.clear();  // which starts afresh
   for (Entry& entry : entries_) entry.call.reset();
 }
 
@@ -114,8 +116,9 @@ void Journal::add(const Snapshot& snapshot) {
 
 void Journal::mark_call(const Guidance& guidance) {
   const std::scoped_lock lock(mutex_);
+  const std::uint64_t number = calls_++;
   if (entries_.empty() || entries_.back().snapshot.frames.time < replayable_from_) return;
-  entries_.back().call = {guidance};
+  entries_.back().call = {number, guidance};
   trim();
 }
 
@@ -129,18 +132,23 @@ void Journal::trim() {
     std::ranges::find_if(entries_, is_call)->call.reset();
   }
   const double oldest = std::ranges::find_if(entries_, is_call)->snapshot.frames.time - history_seconds();
-  while (entries_.front().snapshot.frames.time < oldest) entries_.pop_front();
+  const auto is_needed = [&](const Entry& entry) { return entry.snapshot.frames.time >= oldest; };
+  // The first frame stays, since a policy counts the phase of its history from it.
+  const auto first = entries_.begin() + (history_seconds() > 0 ? 1 : 0);
+  entries_.erase(first, std::find_if(first, entries_.end(), is_needed));
 }
 
 void Journal::write(const fs::path& file) const {
   std::unique_lock lock(mutex_);
   const Entries entries = entries_;  // shares the images
-  const Metadata metadata{{"task", instruction_}, {"seed", std::to_string(settings_.options.seed)}};
+  Metadata metadata{{"format_version", "1"}, {"task", instruction_}, {"seed", std::to_string(settings_.options.seed)}};
   lock.unlock();
-  if (std::ranges::none_of(entries, is_call)) {
+  const auto first = std::ranges::find_if(entries, is_call);
+  if (first == entries.end()) {
     fail("Controller: nothing to dump to {}: no call of this episode is on record (`dump_calls` is {})", file.string(),
          settings_.options.dump_calls);
   }
+  metadata["first_call"] = std::to_string(first->call->number);
   write_entries(file, entries, settings_.info, metadata);
 }
 

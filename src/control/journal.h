@@ -14,6 +14,7 @@ namespace tvla {
 class Journal {
  public:
   struct Call {
+    std::uint64_t number = 0;  ///< From 0 in each episode. With the seed, it decides the noise.
     Guidance guidance;
     std::vector<double> actions;  ///< Empty until the call has returned.
   };
@@ -41,6 +42,7 @@ class Journal {
   const ControlSettings& settings_;
   mutable std::mutex mutex_;
   std::string instruction_;
+  std::uint64_t calls_ = 0;
   std::deque<Entry> entries_;
   double replayable_from_ = -INFINITY;  // an earlier call's history has frames that are not kept
 };

@@ -73,7 +73,9 @@ std::vector<double> plan_actions(const Engine& engine, const Request& request, c
   const Tensor real = sampled.narrow(2, 0, std::ssize(engine.info.actions)).to(at::kCPU, at::kDouble).contiguous();
   std::vector<double> actions(real.const_data_ptr<double>(), real.const_data_ptr<double>() + real.numel());
   engine.spec.space.decode_actions(actions, state);
-  if (!is_finite(actions)) fail("the model produced NaN or infinity; `tvla inspect` on the bundle checks its weights");
+  if (!is_finite(actions)) {
+    throw InvalidActions("the model produced NaN or infinity; `tvla inspect` on the bundle checks its weights");
+  }
   return actions;
 }
 

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "core/errors.h"
-#include "runtime/engine.h"
+#include "runtime/planning.h"
 #include "tvla/rollout.h"
 
 namespace tvla {
@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view kImagePrefix = "images.";
 constexpr std::int64_t kAnySize = -1;
+constexpr std::uint64_t kFormatVersion = 1;
 
 /// A tensor of the file as `type`, or undefined if there is none.
 Tensor read(const Safetensors& file, const std::string& name, at::ScalarType type, const Shape& shape) {
@@ -42,18 +43,51 @@ std::map<std::string, Tensor> read_images(const Safetensors& file) {
   return images;
 }
 
+/// 0 if the metadata has no `key`.
+std::uint64_t read_count(const Safetensors& file, const std::string& key) {
+  std::uint64_t count = 0;
+  if (const auto text = file.metadata().find(key); text != file.metadata().end()) {
+    const char* const end = text->second.data() + text->second.size();
+    if (const auto [last, error] = std::from_chars(text->second.data(), end, count);
+        error != std::errc() || last != end) {
+      reject("{}: the `{}` in its metadata must be a whole number, not `{}`", file.source(), key, text->second);
+    }
+  }
+  return count;
+}
+
 void start_episode(Rollout& rollout, const Safetensors& file) {
   const Metadata& metadata = file.metadata();
   if (!metadata.contains("task")) reject("{} has no `task` in its metadata; put the instruction there", file.source());
-  std::uint64_t seed = 0;
-  if (const auto text = metadata.find("seed"); text != metadata.end()) {
-    const char* const end = text->second.data() + text->second.size();
-    if (const auto [last, error] = std::from_chars(text->second.data(), end, seed);
-        error != std::errc() || last != end) {
-      reject("{}: the `seed` in its metadata must be a whole number, not `{}`", file.source(), text->second);
-    }
+  if (read_count(file, "format_version") > kFormatVersion) {
+    reject("{} has a `format_version` above {}; upgrade tvla", file.source(), kFormatVersion);
   }
-  rollout.reset(metadata.at("task"), seed);
+  rollout.reset(metadata.at("task"));
+}
+
+Tensor read_noise(const Safetensors& file, const ModelConfig& model, std::int64_t calls) {
+  if (file.contains("noise")) return read(file, "noise", at::kFloat, {calls, model.horizon, model.action_width});
+  Tensors drawn;
+  for (std::int64_t call = 0; call < calls; ++call) {
+    drawn.push_back(draw_noise(model, mix_seed({read_count(file, "seed"), read_count(file, "first_call") + call})));
+  }
+  return at::cat(drawn);
+}
+
+std::vector<Guidance> read_guidance(const Safetensors& file, const PolicyInfo& info, std::int64_t calls) {
+  std::vector<Guidance> guidance(calls);
+  const Tensor planned = read(file, "guidance", at::kDouble, {calls, info.horizon, std::ssize(info.actions)});
+  if (!planned.defined()) return guidance;
+  const Tensor rows = read(file, "guidance_rows", at::kInt, {calls});
+  const Tensor committed = read(file, "guidance_committed", at::kInt, {calls});
+  if (!rows.defined() || !committed.defined() || (rows.lt(0) | rows.gt(info.horizon)).any().item<bool>()) {
+    reject("{}: `guidance` needs `guidance_committed`, and `guidance_rows` from 0 to {}", file.source(), info.horizon);
+  }
+  for (std::int64_t call = 0; call < calls; ++call) {
+    const std::span values = row_of<double>(planned, call).first(rows[call].item<int>() * info.actions.size());
+    guidance[call] = {{values.begin(), values.end()}, committed[call].item<int>()};
+  }
+  return guidance;
 }
 
 }  // namespace
@@ -67,7 +101,9 @@ std::vector<ActionChunk> replay(const Policy& policy, const fs::path& observatio
   const Tensor time = read(file, "time", at::kDouble, {frames});
   const Tensor act = read(file, "act", at::kBool, {frames});
   const std::int64_t calls = act.defined() ? act.sum().item<std::int64_t>() : frames;
-  const Tensor noise = read(file, "noise", at::kFloat, {calls, spec.model.horizon, spec.model.action_width});
+  if (calls == 0) reject("{}: `act` marks no frame as a call", file.source());
+  const Tensor noise = read_noise(file, spec.model, calls);
+  const std::vector<Guidance> guidance = read_guidance(file, policy.info(), calls);
   const double period = spec.history->needs().spacing.value_or(spec.replan) / spec.fps;
 
   Rollout rollout(policy, {.background = false});
@@ -85,13 +121,12 @@ std::vector<ActionChunk> replay(const Policy& policy, const fs::path& observatio
       if (act.defined() && !act[i].item<bool>()) {
         rollout.observe(observation);
       } else {
-        chunks.push_back(rollout.act(observation, {.noise = row_of<float>(noise, std::ssize(chunks))}));
+        chunks.push_back(rollout.act(observation, {guidance[chunks.size()], row_of<float>(noise, std::ssize(chunks))}));
       }
     } catch (const InputError& error) {
       reject("{}, frame {}: {}", file.source(), i, error.what());
     }
   }
-  if (chunks.empty()) reject("{}: `act` marks no frame as a call", file.source());
   return chunks;
 }
 

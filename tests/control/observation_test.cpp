@@ -134,8 +134,8 @@ TEST(Dump, HoldsTheLastCallsWithTheirHistoryAndTheCallThatFailed) {
   EXPECT_EQ(dump.metadata().at("task"), "move");
   EXPECT_EQ(dump.at("guidance").shape, (Shape{2, 20, 1}));
   const StoredArray& images = dump.at("images.front");
-  EXPECT_LE(static_cast<int>(images.bytes.front()), 50 - 15);
-  EXPECT_GT(static_cast<int>(images.bytes.front()), 30);
+  EXPECT_EQ(static_cast<int>(images.bytes.front()), 0);
+  EXPECT_NEAR(static_cast<int>(images.bytes[numbered_frame(0).pixels.size()]), 50 - 2 * 15, 1);
   EXPECT_EQ(static_cast<int>(images.bytes.last(3).front()), 60);
   EXPECT_EQ(dump.at("act").bytes.back(), std::byte{1});
 }

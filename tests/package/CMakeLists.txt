@@ -1,0 +1,25 @@
+# A robot's own project. tests/package/check builds a copy of it outside the checkout.
+cmake_minimum_required(VERSION 3.25)
+project(robot LANGUAGES CXX)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(TVLA_URL)
+  include(FetchContent)
+  FetchContent_Declare(tvla GIT_REPOSITORY ${TVLA_URL} GIT_TAG ${TVLA_COMMIT})
+  FetchContent_MakeAvailable(tvla)
+else()
+  find_package(tvla 0.1 REQUIRED COMPONENTS runtime)
+endif()
+
+add_library(own_yaml SHARED IMPORTED)
+set_target_properties(own_yaml PROPERTIES IMPORTED_LOCATION ${YAML_PREFIX}/lib/libyaml-cpp.so
+                                          INTERFACE_INCLUDE_DIRECTORIES ${YAML_PREFIX}/include)
+
+add_executable(robot main.cpp robot.cpp)
+target_link_libraries(robot PRIVATE own_yaml tvla::runtime)
+
+# The same code as a plugin, and a host that knows nothing of tvla.
+add_library(plugin MODULE robot.cpp)
+target_link_libraries(plugin PRIVATE own_yaml tvla::runtime)
+add_executable(host host.cpp)
+target_link_libraries(host PRIVATE own_yaml ${CMAKE_DL_LIBS})
