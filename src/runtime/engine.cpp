@@ -46,6 +46,11 @@ int thread_count(const PolicyOptions& options) {
 }
 
 Model prepare_model(const Engine& engine, const WeightStore& store) {
+  if (!engine.spec.space.has_statistics()) {
+    reject(
+        "this policy's `normalization` is missing, so its actions would mean nothing; train it on a robot's data, or "
+        "import it with that robot's preset");
+  }
   const ComputeScope scope(engine.threads);
   PreparedWeights weights(store, engine.device, engine.precision);
   return {engine.spec.model, engine.spec.history->needs(), weights};

@@ -31,6 +31,9 @@ struct ActionSpace {
   Json to_json() const;
 
   bool has_relative_actions() const;
+  bool has_statistics() const {
+    return state_normalizer.method != Normalization::missing && action_normalizer.method != Normalization::missing;
+  }
 
   // `robot_state` is always in the robot's units, and for actions it is the state at the start of the chunk.
   std::vector<double> encode_state(std::span<const double> robot_state) const;

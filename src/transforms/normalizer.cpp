@@ -11,6 +11,7 @@ Normalizer Normalizer::identity(std::size_t width) {
 Normalizer Normalizer::read(const Config& section, std::size_t width) {
   const Normalization method = section.choice("method", kNormalizations);
   if (method == Normalization::identity) return identity(width);
+  if (method == Normalization::missing) return {method, identity(width).low, identity(width).range};
   const auto bounds = [&](std::string_view key) {
     auto values = section.get<std::vector<double>>(key);
     if (values.size() != width)
@@ -26,7 +27,8 @@ Normalizer Normalizer::read(const Config& section, std::size_t width) {
 
 Json Normalizer::to_json() const {
   Json section = {{"method", name_of(method, kNormalizations)}};
-  if (method != Normalization::identity) section.update({{"low", low}, {"range", range}});
+  if (method != Normalization::identity && method != Normalization::missing)
+    section.update({{"low", low}, {"range", range}});
   return section;
 }
 

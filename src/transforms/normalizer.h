@@ -8,12 +8,14 @@
 namespace tvla {
 
 /// Where the bounds came from. It changes no arithmetic, but other projects' files need to know.
-enum class Normalization { identity, quantile, min_max, mean_std };
+/// With `missing` bounds, weights can be trained but not run.
+enum class Normalization { identity, quantile, min_max, mean_std, missing };
 
 inline constexpr Named<Normalization> kNormalizations[] = {{"identity", Normalization::identity},
                                                            {"quantile", Normalization::quantile},
                                                            {"min_max", Normalization::min_max},
-                                                           {"mean_std", Normalization::mean_std}};
+                                                           {"mean_std", Normalization::mean_std},
+                                                           {"missing", Normalization::missing}};
 
 /// y = 2 (x - low) / range - 1 in each dimension, never clipped. Any guard against a zero range is part of `range`;
 /// for a mean and deviation, low = mean - std and range = 2 std.

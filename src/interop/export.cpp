@@ -1,0 +1,98 @@
+#include "interop/export.h"
+
+#include "bundle/bundle.h"
+#include "core/errors.h"
+#include "core/log.h"
+#include "core/progress.h"
+#include "interop/export_settings.h"
+#include "interop/layout.h"
+#include "interop/torch_weights.h"
+
+namespace tvla {
+namespace {
+
+Obstacles common_obstacles(const PolicySpec& spec, bool any_size) {
+  Obstacles obstacles;
+  const auto require = [&](bool condition, std::string obstacle) {
+    if (!condition) obstacles.push_back(std::move(obstacle));
+  };
+  const ModelConfig& model = spec.model;
+  require(spec.history->kind() == "none" || spec.history->kind() == "stream",
+          fmt::format("`history.kind` is {}, whose parameters have no place there", spec.history->kind()));
+  require(spec.space.has_statistics(), "it has no statistics");
+  require(any_size || has_released_size(model),
+          "`model` is not of the released size, the only one that it builds (--any-size if you have patched it)");
+  require(model.vision.heads == kVisionHeads && model.language.kv_heads == 1,
+          fmt::format("`model.vision.heads` must be {} and `model.language.kv_heads` 1", kVisionHeads));
+  require(spec.prompt.pad_state_to == 0 && spec.images.padding == -1,
+          "`prompt.pad_state_to` or `images.padding` follows LeRobot 0.4, as nothing does today");
+  for (const CameraSpec& camera : spec.cameras) {
+    require(camera.flip == Flip::none,
+            fmt::format("camera `{}` has a `flip`; if the client will flip its frames, --set it to none", camera.name));
+  }
+  for (int i = 0; i < std::ssize(spec.space.relative_to); ++i) {
+    const std::optional<int> anchor = spec.space.relative_to[i];
+    const Dimension& action = spec.space.actions[i];
+    require(anchor.value_or(i) == i, fmt::format("action `{}` is relative to a state at another index", action.name));
+    require(!anchor || action.kind != Quantity::continuous_joint_position,
+            fmt::format("action `{}` is relative and wraps at pi", action.name));
+  }
+  return obstacles;
+}
+
+/// Both loaders are strict about the text heads, which a policy never uses.
+void add_heads(Weights& weights, const ModelConfig& model, ExportFormat format) {
+  weights.tensors[kLanguageHead] = weights.tensors.at(kEmbedding);
+  if (format == ExportFormat::openpi) weights.tensors.erase(kEmbedding);  // tied there, and so refused if stored twice
+  const Shape shape = {model.language.vocabulary, model.expert.width};
+  weights.tensors[kExpertHead] = {{kExpertHead, DataType::bf16, shape},
+                                  [=] { return at::zeros(shape, at::kBFloat16); }};
+}
+
+void write_weights(const fs::path& file, const Weights& weights, const std::string& prefix) {
+  std::vector<ArrayInfo> arrays;
+  arrays.reserve(weights.tensors.size());
+  for (const auto& [name, tensor] : weights.tensors)
+    arrays.push_back({prefix + name, tensor.info.type, tensor.info.shape});
+  SafetensorsWriter writer(file, arrays, {{"format", "pt"}});
+  Progress progress("Exporting", std::ssize(arrays));
+  for (const auto& [name, tensor] : weights.tensors) {
+    writer.write(bytes_of(tensor.load().contiguous()));
+    progress.advance();
+  }
+  writer.commit();
+}
+
+}  // namespace
+
+Json export_bundle(const ExportOptions& options) {
+  const Bundle bundle = Bundle::open(options.bundle, options.overrides);
+  const PolicySpec& spec = bundle.spec;
+  const bool is_lerobot = options.format == ExportFormat::lerobot;
+  const std::string_view project = is_lerobot ? "LeRobot" : "openpi";
+  Obstacles obstacles = common_obstacles(spec, options.any_size);
+  std::ranges::copy(is_lerobot ? lerobot_obstacles(spec) : openpi_obstacles(spec), std::back_inserter(obstacles));
+  if (!obstacles.empty()) {
+    reject("{} cannot express the policy in {}:\n  - {}", project, options.bundle.string(),
+           fmt::join(obstacles, "\n  - "));
+  }
+  if (fs::exists(options.out) && !(fs::is_directory(options.out) && fs::is_empty(options.out))) {
+    reject("{} already exists; remove it, or give --out a new folder", options.out.string());
+  }
+
+  AtomicFolder folder(options.out);
+  Json result = {{"checkpoint", options.out.string()}, {"history", spec.history->settings()}};
+  result.update(is_lerobot ? write_lerobot_settings(folder.staging(), spec)
+                           : write_openpi_settings(folder.staging(), spec));
+  write_file(folder.staging() / "tokenizer.model", bundle.tokenizer.model());
+  Weights weights = split_parameters(read_torch_tensors(bundle.weights.source()), spec.model);
+  add_heads(weights, spec.model, options.format);
+  write_weights(folder.staging() / "model.safetensors", weights, is_lerobot ? "model." : "");
+  folder.commit();
+  if (spec.history->kind() == "stream") {
+    logger().warn("{} keeps no history: it will run these weights on one frame at a time", project);
+  }
+  return result;
+}
+
+}  // namespace tvla

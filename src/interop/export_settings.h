@@ -1,0 +1,18 @@
+#pragma once
+
+#include "bundle/policy_spec.h"
+
+namespace tvla {
+
+/// Why a format cannot express a policy; empty if it can.
+using Obstacles = std::vector<std::string>;
+
+Obstacles lerobot_obstacles(const PolicySpec& spec);
+/// Writes `config.json`, both processors and their statistics, and returns the names that LeRobot will use.
+Json write_lerobot_settings(const fs::path& folder, const PolicySpec& spec);
+
+Obstacles openpi_obstacles(const PolicySpec& spec);
+/// Writes `config.json`, the statistics and a preset, and returns what openpi's training config has to say.
+Json write_openpi_settings(const fs::path& folder, const PolicySpec& spec);
+
+}  // namespace tvla

@@ -1,0 +1,157 @@
+#include "interop/import.h"
+
+#include "bundle/bundle.h"
+#include "core/errors.h"
+#include "core/log.h"
+#include "core/progress.h"
+#include "interop/layout.h"
+#include "interop/lerobot_settings.h"
+#include "interop/orbax_weights.h"
+#include "interop/peft.h"
+#include "interop/preset.h"
+#include "interop/torch_weights.h"
+#include "model/model.h"
+
+namespace tvla {
+namespace {
+
+constexpr double kUsualFps = 30;  // LeRobot's default for recording and for running a policy
+
+/// A checkpoint's folder, found from any path that a user is likely to give for it.
+struct Checkpoint {
+  explicit Checkpoint(const fs::path& path) : folder((fs::absolute(path).lexically_normal() / "").parent_path()) {
+    if (!fs::exists(path)) reject("{} does not exist; download the checkpoint, and give its folder", path.string());
+    if (folder.filename() == "model.safetensors" || folder.filename() == "params") folder = folder.parent_path();
+    if (has("pretrained_model")) folder /= "pretrained_model";
+    if (is_bundle(folder)) reject("{} is a bundle already", folder.string());
+    if (has("config.json")) config = read_json(folder / "config.json");
+    if (is_lerobot()) require_plain_pi05(config, (folder / "config.json").string());
+  }
+
+  bool has(std::string_view name) const { return fs::exists(folder / name); }
+  bool is_lerobot() const { return config.contains("type"); }
+  bool is_adapter() const { return has("adapter_config.json"); }
+
+  Weights whole_weights() const {
+    if (has("model.safetensors")) {
+      return read_torch_weights(folder / "model.safetensors", /*untied=*/config.contains("pretrained_revision"));
+    }
+    if (has("params")) return read_orbax_weights(folder / "params");
+    reject("{} has neither `model.safetensors` nor `params`; give the folder of one training step, or of a download",
+           folder.string());
+  }
+
+  fs::path folder;
+  Json config;
+};
+
+Weights read_weights(const Checkpoint& checkpoint, const fs::path& base) {
+  if (!checkpoint.is_adapter()) {
+    if (!base.empty()) reject("{} is not a PEFT adapter, so it has no use for --base", checkpoint.folder.string());
+    return checkpoint.whole_weights();
+  }
+  if (base.empty()) {
+    reject("{} is a PEFT adapter; give the folder of the checkpoint under it, {}, by --base",
+           checkpoint.folder.string(),
+           read_json(checkpoint.folder / "adapter_config.json").value("base_model_name_or_path", Json()).dump());
+  }
+  Weights weights = Checkpoint(base).whole_weights();
+  measure(weights);  // so that a fault of the base is not blamed on the adapter
+  merge_peft_adapter(checkpoint.folder, weights);
+  return weights;
+}
+
+/// LeRobot keeps the rate with the dataset. A checkpoint shows it only if training also ran a simulator.
+double lerobot_fps(const Checkpoint& checkpoint, const Overrides& overrides) {
+  if (checkpoint.has("train_config.json")) {
+    const Json simulator = read_json(checkpoint.folder / "train_config.json").value("env", Json());
+    if (simulator.contains("fps")) return simulator["fps"].get<double>();
+  }
+  if (std::ranges::none_of(overrides, [](const std::string& setting) { return setting.starts_with("fps="); })) {
+    logger().warn(
+        "LeRobot does not record how many actions a second its policy gives, so the bundle says {}. If the "
+        "dataset's `fps` differs, --set fps=N, or a controller will move at the wrong speed",
+        kUsualFps);
+  }
+  return kUsualFps;
+}
+
+PolicySpec read_settings(const Checkpoint& checkpoint, const ModelConfig& sizes, const ImportOptions& options) {
+  if (!options.preset.empty()) {
+    if (!options.lerobot_version.empty()) reject("--preset replaces LeRobot's settings; leave out --lerobot-version");
+    return read_preset(checkpoint.folder, sizes, options);
+  }
+  if (!checkpoint.is_lerobot()) {
+    reject(
+        "{} does not record its cameras, prompt or action space. Name the openpi config that trained it by --preset: "
+        "pi05_libero, pi05_droid, pi05_aloha, a YAML file, or pi05_base to train from it",
+        checkpoint.folder.string());
+  }
+  PolicySpec spec = read_lerobot_settings(checkpoint.folder, sizes, options);
+  spec.fps = lerobot_fps(checkpoint, options.overrides);
+  return spec;
+}
+
+DataType lossless_storage(const Weights& weights) {
+  const auto fits_bf16 = [](const auto& entry) {
+    return entry.second.info.shape.size() < 2 || entry.second.info.type == DataType::bf16;
+  };
+  return std::ranges::all_of(weights.tensors, fits_bf16) ? DataType::bf16 : DataType::f32;
+}
+
+Json convert(const ImportOptions& options) {
+  const Checkpoint checkpoint(options.checkpoint);
+  const Tokenizer tokenizer(read_file(options.tokenizer), options.tokenizer.string());
+  const Weights weights = read_weights(checkpoint, options.base);
+  const ModelConfig sizes = measure(weights);
+  if (tokenizer.vocabulary() != sizes.language.vocabulary) {
+    reject("{} has {} pieces, but tensor `{}` has {} rows; give the tokenizer that the model was trained with",
+           options.tokenizer.string(), tokenizer.vocabulary(), weights.tensors.at(kEmbedding).info.name,
+           sizes.language.vocabulary);
+  }
+  PolicySpec spec = read_settings(checkpoint, sizes, options);
+  spec.origin = fmt::format("imported from {}", checkpoint.folder.filename().string());
+  spec = spec.with(options.overrides);
+
+  const Placements placements(sizes);
+  std::int64_t count = 0;
+  for (const ParameterInfo& parameter : list_parameters(spec.model, spec.history->needs())) {
+    count += c10::multiply_integers(parameter.shape);
+    if (placements.parameters().contains(parameter.name)) continue;
+    reject("the settings need `{}`, which {} lacks. Import it as it is: `tvla train` adds what a history needs",
+           parameter.name, weights.source);
+  }
+  if (spec.model.vision.depth != sizes.vision.depth || spec.model.language.depth != sizes.language.depth) {
+    reject("--set cannot change a depth: that would drop layers of {}", weights.source);
+  }
+  const DataType storage = options.storage.value_or(lossless_storage(weights));
+  Progress progress("Importing", std::ssize(placements.parameters()));
+  const auto value = [&](const ParameterInfo& parameter) {
+    progress.advance();
+    return placements.join(weights, parameter.name);
+  };
+  write_bundle(options.out, spec, tokenizer, value, storage);
+  return {{"bundle", options.out.string()},
+          {"parameters", count},
+          {"storage", to_string(storage)},
+          {"history", spec.history->kind()},
+          {"cameras", spec.camera_names()},
+          {"state_width", spec.space.state.size()},
+          {"action_width", spec.space.actions.size()},
+          {"normalization", name_of(spec.space.action_normalizer.method, kNormalizations)},
+          {"horizon", spec.model.horizon},
+          {"fps", spec.fps}};
+}
+
+}  // namespace
+
+Json import_checkpoint(const ImportOptions& options) {
+  try {
+    return convert(options);
+  } catch (const Json::exception& error) {
+    reject("a JSON file in {} is not as LeRobot, PEFT or openpi write it: {}", options.checkpoint.string(),
+           error.what());
+  }
+}
+
+}  // namespace tvla

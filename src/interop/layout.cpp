@@ -1,0 +1,167 @@
+#include "interop/layout.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+#include "interop/shape_check.h"
+
+namespace tvla {
+namespace {
+
+// A convolution upstream, and here a product with each patch's pixels as they lie in memory.
+constexpr std::string_view kPatchWeight = "vision.patch.weight";
+
+/// What the letters of the patterns stand for.
+std::map<char, std::int64_t> sizes_of(const ModelConfig& model) {
+  const LanguageConfig& language = model.language;
+  return {{'3', 3},
+          {'p', model.vision.patch},
+          {'n', model.vision.patches()},
+          {'v', model.vision.width},
+          {'m', model.vision.mlp},
+          {'V', language.vocabulary},
+          {'D', language.width},
+          {'F', language.mlp},
+          {'Q', language.heads * language.head_dim},
+          {'K', language.kv_heads * language.head_dim},
+          {'d', model.expert.width},
+          {'f', model.expert.mlp},
+          {'T', 3 * model.expert.width},
+          {'a', model.action_width}};
+}
+
+int count_layers(const Weights& weights, const std::string& stack) {
+  for (int depth = 1;; ++depth) {
+    const std::string layer = fmt::format("{}layers.{}.", stack, depth);
+    const auto next = weights.tensors.lower_bound(layer);
+    if (next == weights.tensors.end() || !next->first.starts_with(layer)) return depth;
+  }
+}
+
+}  // namespace
+
+Placements::Placements(int vision_depth, int language_depth) {
+  add_vision(vision_depth);
+  parameters_["language.embedding"] = {{kEmbedding, "VD"}};
+  add_gemma("language.", kLanguage, language_depth, 'D', 'F');
+  add_gemma("expert.", kExpert, language_depth, 'd', 'f');
+  const auto add_norm = [&](const std::string& name, const std::string& upstream) {
+    add("language." + name, {{kLanguage + upstream, "D"}}, false);
+    add("expert." + name, {{kExpert + upstream + ".dense", "Td"}}, true);
+  };
+  for (int i = 0; i < language_depth; ++i) {
+    const std::string layer = fmt::format("layers.{}.", i);
+    add_norm(layer + "attention_norm", layer + "input_layernorm");
+    add_norm(layer + "mlp_norm", layer + "post_attention_layernorm");
+  }
+  add_norm("norm", "norm");
+  add("expert.action_in", {{"action_in_proj", "da"}}, true);
+  add("expert.action_out", {{"action_out_proj", "ad"}}, true);
+  add("expert.time_in", {{"time_mlp_in", "dd"}}, true);
+  add("expert.time_out", {{"time_mlp_out", "dd"}}, true);
+}
+
+void Placements::add(const std::string& name, const std::vector<Part>& modules, bool has_bias) {
+  for (const auto& [module, pattern] : modules) {
+    parameters_[name + ".weight"].push_back({module + ".weight", pattern});
+    if (has_bias) parameters_[name + ".bias"].push_back({module + ".bias", pattern.substr(0, 1)});
+  }
+}
+
+void Placements::add_vision(int depth) {
+  add("vision.patch", {{kVision + "embeddings.patch_embedding", "v3pp"}}, true);
+  parameters_["vision.positions"] = {{kVision + "embeddings.position_embedding.weight", "nv"}};
+  for (int i = 0; i < depth; ++i) {
+    const std::string here = fmt::format("vision.layers.{}.", i);
+    const std::string there = fmt::format("{}encoder.layers.{}.", kVision, i);
+    const auto attention = [&](const char* name) { return Part{there + "self_attn." + name, "vv"}; };
+    add(here + "attention_norm", {{there + "layer_norm1", "v"}}, true);
+    add(here + "qkv", {attention("q_proj"), attention("k_proj"), attention("v_proj")}, true);
+    add(here + "out", {attention("out_proj")}, true);
+    add(here + "mlp_norm", {{there + "layer_norm2", "v"}}, true);
+    add(here + "up", {{there + "mlp.fc1", "mv"}}, true);
+    add(here + "down", {{there + "mlp.fc2", "vm"}}, true);
+  }
+  add("vision.norm", {{kVision + "post_layernorm", "v"}}, true);
+  add("vision.projector", {{kProjector, "Dv"}}, true);
+}
+
+void Placements::add_gemma(const std::string& name, const std::string& upstream, int depth, char width, char mlp) {
+  for (int i = 0; i < depth; ++i) {
+    const std::string here = fmt::format("{}layers.{}.", name, i);
+    const auto part = [&](std::string_view module, char out, char in) {
+      return Part{fmt::format("{}layers.{}.{}_proj", upstream, i, module), {out, in}};
+    };
+    add(here + "qkv",
+        {part("self_attn.q", 'Q', width), part("self_attn.k", 'K', width), part("self_attn.v", 'K', width)}, false);
+    add(here + "out", {part("self_attn.o", width, 'Q')}, false);
+    add(here + "gate_up", {part("mlp.gate", mlp, width), part("mlp.up", mlp, width)}, false);
+    add(here + "down", {part("mlp.down", width, mlp)}, false);
+  }
+}
+
+Tensor Placements::join(const Weights& weights, const std::string& parameter) const {
+  Tensors parts;
+  for (const Part& part : parameters_.at(parameter)) {
+    const LazyTensor& tensor = weights.tensors.at(part.name);
+    if (!all_finite(parts.emplace_back(tensor.load()))) {
+      reject("{}: tensor `{}` holds NaN or infinity", weights.source, tensor.info.name);
+    }
+  }
+  if (parameter == kPatchWeight) return parts[0].permute({0, 2, 3, 1}).flatten(1);
+  return parts.size() == 1 ? parts[0] : at::cat(parts);
+}
+
+ModelConfig measure(const Weights& weights) {
+  ModelConfig model;
+  model.vision.depth = count_layers(weights, kVision + "encoder.");
+  model.language.depth = count_layers(weights, kLanguage);
+  const Placements placements(model);
+  ShapePatterns patterns;
+  for (const auto& [name, parts] : placements.parameters()) {
+    for (const auto& part : parts) patterns[part.name] = part.pattern;
+  }
+  std::map<std::string, ArrayInfo> found;
+  for (const auto& [name, tensor] : weights.tensors) found[name] = tensor.info;
+  const ShapeCheck shapes(weights.source, found, patterns);
+
+  const int side = static_cast<int>(std::lround(std::sqrt(shapes.size('n')))) * shapes.size('p');
+  model.vision = {side, shapes.size('p'), shapes.size('v'), model.vision.depth, kVisionHeads, shapes.size('m')};
+  model.language = {shapes.size('D'), model.language.depth, shapes.size('Q') / shapes.size('K'), 1, shapes.size('K'),
+                    shapes.size('F'), shapes.size('V')};
+  model.expert = {shapes.size('d'), shapes.size('f')};
+  model.action_width = shapes.size('a');
+  const auto implied = sizes_of(model);
+  shapes.require(implied.at('n') == shapes.size('n'), 'n', "the patches must make a square");
+  shapes.require(implied.at('Q') == shapes.size('Q'), 'Q', "queries must be whole heads of the keys' size");
+  shapes.require(implied.at('T') == shapes.size('T'), 'T', "a scale, a shift and a gate take three times the width");
+  return model;
+}
+
+bool has_released_size(const ModelConfig& model) {
+  return model.vision == VisionConfig() && model.language == LanguageConfig() && model.expert == ExpertConfig();
+}
+
+Weights split_parameters(const Weights& parameters, const ModelConfig& model) {
+  const auto sizes = sizes_of(model);
+  const Placements placements(model);
+  Weights weights{parameters.source};
+  for (const auto& [name, parts] : placements.parameters()) {
+    const LazyTensor& whole = parameters.tensors.at(name);
+    std::int64_t row = 0;
+    for (const auto& part : parts) {
+      Shape shape;
+      for (const char letter : part.pattern) shape.push_back(sizes.at(letter));
+      const auto load = [=] {
+        const Tensor rows = whole.load().narrow(0, row, shape[0]);
+        return whole.info.name == kPatchWeight ? rows.view({shape[0], shape[2], shape[3], 3}).permute({0, 3, 1, 2})
+                                               : rows;
+      };
+      weights.tensors[part.name] = {{part.name, whole.info.type, shape}, load};
+      row += shape[0];
+    }
+  }
+  return weights;
+}
+
+}  // namespace tvla

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "interop/weights.h"
+#include "model/model_config.h"
+
+namespace tvla {
+
+/// The sizes that the tensors' shapes show. Rejects a tensor that is missing, unexpected or misshapen.
+ModelConfig measure(const Weights& weights);
+
+bool has_released_size(const ModelConfig& model);
+
+/// For each parameter of a bundle, the upstream tensors that are stacked to make it.
+class Placements {
+ public:
+  struct Part {
+    std::string name;
+    std::string pattern;  ///< See ShapePatterns.
+  };
+
+  Placements(int vision_depth, int language_depth);
+  explicit Placements(const ModelConfig& model) : Placements(model.vision.depth, model.language.depth) {}
+
+  const std::map<std::string, std::vector<Part>>& parameters() const { return parameters_; }
+
+  /// Reads and joins the parts of a parameter. Rejects one that is not finite.
+  Tensor join(const Weights& weights, const std::string& parameter) const;
+
+ private:
+  void add(const std::string& name, const std::vector<Part>& modules, bool has_bias);
+  void add_vision(int depth);
+  void add_gemma(const std::string& name, const std::string& upstream, int depth, char width, char mlp);
+
+  std::map<std::string, std::vector<Part>> parameters_;
+};
+
+/// The inverse of `join`, for all the parameters of a bundle without history parameters.
+Weights split_parameters(const Weights& parameters, const ModelConfig& model);
+
+}  // namespace tvla

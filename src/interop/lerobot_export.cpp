@@ -1,0 +1,151 @@
+#include <set>
+
+#include "core/errors.h"
+#include "interop/export_settings.h"
+#include "interop/lerobot_pipeline.h"
+#include "interop/lerobot_settings.h"
+#include "ops/tensor.h"
+
+namespace tvla {
+namespace {
+
+/// LeRobot passes on only the observations that are named like this.
+std::string feature_of(const CameraSpec& camera) {
+  constexpr std::string_view kPrefix = "observation.images.";
+  const bool is_known = camera.name.starts_with(kPrefix) || camera.name == "observation.image";
+  return is_known ? camera.name : std::string(kPrefix) + camera.name;
+}
+
+std::vector<std::string> absolute_actions(const ActionSpace& space) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; space.has_relative_actions() && i < space.actions.size(); ++i) {
+    if (!space.relative_to[i]) names.push_back(space.actions[i].name);
+  }
+  return names;
+}
+
+Json feature(std::string_view type, const Shape& shape) { return {{"type", type}, {"shape", shape}}; }
+
+/// Adds the statistics that make LeRobot normalise in the same way, and returns its name for that way.
+std::string add_statistics(const Normalizer& normalizer, const std::string& feature_name,
+                           std::map<std::string, Tensor>& statistics) {
+  const Tensor low = at::tensor(normalizer.low, at::kDouble);
+  const Tensor range = at::tensor(normalizer.range, at::kDouble);
+  const auto add = [&](const char* first, const Tensor& first_values, const char* second, const Tensor& second_values) {
+    statistics[feature_name + first] = first_values.to(at::kFloat);
+    statistics[feature_name + second] = second_values.to(at::kFloat);
+  };
+  if (normalizer.method == Normalization::mean_std) {
+    add(".mean", low + range / 2, ".std", range / 2);
+    return "MEAN_STD";
+  }
+  if (normalizer.method == Normalization::min_max) {
+    add(".min", low, ".max", low + range);
+    return "MIN_MAX";
+  }
+  add(".q01", low, ".q99", low + range);
+  return normalizer.method == Normalization::identity ? "IDENTITY" : "QUANTILES";
+}
+
+Json step(std::string_view name, const Json& config) { return {{"registry_name", name}, {"config", config}}; }
+
+/// `steps[stateful]` gets the statistics, in a file named as LeRobot names it.
+void write_pipeline(const fs::path& folder, const std::string& name, Json steps, std::size_t stateful,
+                    const std::map<std::string, Tensor>& statistics) {
+  const std::string file =
+      fmt::format("{}_step_{}_{}.safetensors", name, stateful, steps[stateful]["registry_name"].get<std::string>());
+  write_tensors(folder / file, statistics);
+  steps[stateful]["state_file"] = file;
+  write_file(folder / (name + ".json"), Json{{"name", name}, {"steps", steps}}.dump(2));
+}
+
+void write_processors(const fs::path& folder, const Json& config, const std::map<std::string, Tensor>& statistics) {
+  const auto normalizer = [&](const Json& features) {
+    return Json{{"eps", 1e-8}, {"features", features}, {"norm_map", config["normalization_mapping"]}};
+  };
+  Json features = config["input_features"];
+  features.update(config["output_features"]);
+  const Json on_cpu = step(kDeviceStep, {{"device", "cpu"}, {"float_dtype", nullptr}});
+  const Json before = {step(kRenameStep, {{"rename_map", Json::object()}}),
+                       step(kBatchStep, Json::object()),
+                       step(kRelativeStep, {{"enabled", config["use_relative_actions"]},
+                                            {"exclude_joints", config["relative_exclude_joints"]},
+                                            {"action_names", config["action_feature_names"]}}),
+                       step(kNormalizeStep, normalizer(features)),
+                       step(kPromptStep, Json::object()),
+                       step(kTokenizeStep, {{"max_length", config["tokenizer_max_length"]},
+                                            {"task_key", "task"},
+                                            {"padding_side", "right"},
+                                            {"padding", "max_length"},
+                                            {"truncation", true},
+                                            {"tokenizer_name", "google/paligemma-3b-pt-224"}}),
+                       on_cpu};
+  write_pipeline(folder, "policy_preprocessor", before, 3, statistics);
+  const Json after = {step(kUnnormalizeStep, normalizer(config["output_features"])),
+                      step(kAbsoluteStep, {{"enabled", config["use_relative_actions"]}}), on_cpu};
+  write_pipeline(folder, "policy_postprocessor", after, 0, statistics);
+}
+
+}  // namespace
+
+Obstacles lerobot_obstacles(const PolicySpec& spec) {
+  Obstacles obstacles;
+  if (!spec.prompt.state) obstacles.emplace_back("`prompt.state` is false, and LeRobot always writes the state");
+  if (spec.space.adapter != Adapter::none) obstacles.emplace_back("`adapter` is set, and LeRobot has none");
+  if (spec.images.resize != Resize::bilinear) {
+    obstacles.push_back(
+        fmt::format("`images.resize` is antialiased, and LeRobot's is not; if frames will arrive {} px on "
+                    "their long side, --set images.resize=bilinear",
+                    spec.model.vision.image_size));
+  }
+  const std::vector<std::string> excluded = absolute_actions(spec.space);
+  for (std::size_t i = 0; i < spec.space.relative_to.size(); ++i) {
+    const std::string& name = spec.space.actions[i].name;
+    if (spec.space.relative_to[i] && !is_relative_in_lerobot(name, excluded)) {
+      obstacles.push_back(
+          fmt::format("relative action `{}` contains the name of an absolute one; rename either", name));
+    }
+  }
+  std::set<std::string> features;
+  for (const CameraSpec& camera : spec.cameras) {
+    if (!features.insert(feature_of(camera)).second)
+      obstacles.push_back("two cameras would be `" + feature_of(camera) + "`");
+  }
+  return obstacles;
+}
+
+Json write_lerobot_settings(const fs::path& folder, const PolicySpec& spec) {
+  const ActionSpace& space = spec.space;
+  const int side = spec.model.vision.image_size;
+  Json cameras = Json::object();
+  Json inputs = {{kStateFeature, feature("STATE", {std::ssize(space.state)})}};
+  for (const CameraSpec& camera : spec.cameras) {
+    cameras[camera.name] = feature_of(camera);
+    inputs[feature_of(camera)] = feature("VISUAL", {3, side, side});
+  }
+  Json action_names = Json::array();
+  for (const Dimension& action : space.actions) action_names.push_back(action.name);
+  std::map<std::string, Tensor> statistics;
+  const Json modes = {{"VISUAL", "IDENTITY"},
+                      {"STATE", add_statistics(space.state_normalizer, kStateFeature, statistics)},
+                      {"ACTION", add_statistics(space.action_normalizer, kActionFeature, statistics)}};
+
+  const Json config = {{"type", "pi05"},
+                       {"input_features", inputs},
+                       {"output_features", {{kActionFeature, feature("ACTION", {std::ssize(space.actions)})}}},
+                       {"chunk_size", spec.model.horizon},
+                       {"n_action_steps", spec.replan},
+                       {"max_action_dim", spec.model.action_width},
+                       {"num_inference_steps", spec.model.steps},
+                       {"use_relative_actions", space.has_relative_actions()},
+                       {"relative_exclude_joints", absolute_actions(space)},
+                       {"action_feature_names", action_names},
+                       {"image_resolution", {side, side}},
+                       {"tokenizer_max_length", spec.prompt.max_tokens},
+                       {"normalization_mapping", modes}};
+  write_file(folder / "config.json", config.dump(2));
+  write_processors(folder, config, statistics);
+  return {{"cameras", cameras}};
+}
+
+}  // namespace tvla

@@ -1,0 +1,203 @@
+#include "interop/lerobot_settings.h"
+
+#include <algorithm>
+#include <cctype>
+#include <regex>
+
+#include "core/errors.h"
+#include "interop/lerobot_pipeline.h"
+#include "interop/statistics.h"
+
+namespace tvla {
+namespace {
+
+constexpr std::string_view kSteps[] = {kRenameStep, kRelativeStep, kNormalizeStep, kPromptStep, kTokenizeStep};
+constexpr std::string_view kStepsAfter[] = {kUnnormalizeStep, kAbsoluteStep};
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+/// LeRobot 0.4 padded the prompt's state and filled letterboxes with -3, and its last releases save the same files as
+/// 0.5.0, which does neither.
+bool was_trained_by_0_4(const Json& config, const std::string& source, const std::string& stated) {
+  if (!stated.empty()) {
+    std::smatch parts;
+    if (!std::regex_match(stated, parts, std::regex(R"(v?(0\.[4-9]|0\.\d\d|[1-9]\.\d+)(\.\d+)?)"))) {
+      reject("--lerobot-version is `{}`, but must be a version from 0.4 on, such as 0.4.4", stated);
+    }
+    return parts[1] == "0.4";
+  }
+  if (config.contains("use_relative_actions")) return false;  // since 0.5.1
+  if (!config.contains("use_peft")) return true;              // which came during 0.4
+  reject(
+      "{} was saved by LeRobot 0.4 or 0.5.0, which build different prompts and images from the same files. Say which "
+      "one trained the policy: --lerobot-version 0.4 or --lerobot-version 0.5",
+      source);
+}
+
+/// Under the names that the robot gives them, before LeRobot's renaming.
+std::vector<CameraSpec> read_cameras(const Json& config, const Pipeline& before) {
+  std::map<std::string, std::string> robot_names;
+  const Json renames = before.setting(kRenameStep, "rename_map", Json::object());
+  for (const auto& [from, to] : renames.items()) robot_names[to.get<std::string>()] = from;
+
+  std::vector<CameraSpec> cameras;
+  for (const auto& [name, feature] : config.at("input_features").items()) {
+    if (feature.at("type") != "VISUAL") continue;
+    if (robot_names.contains(name)) {
+      cameras.push_back({robot_names[name]});
+    } else if (!name.starts_with("observation.images.empty_camera_")) {
+      cameras.push_back({.name = name, .optional = true});
+    }
+  }
+  // A fine-tune keeps its base's list of cameras and renames its own onto it; the rest were most likely never there.
+  if (std::ranges::all_of(cameras, &CameraSpec::optional)) {
+    for (CameraSpec& camera : cameras) camera.optional = false;
+  }
+  return cameras;
+}
+
+Statistics read_statistics(const Pipeline& pipeline, std::string_view step_name, const std::string& feature,
+                           const ImportOptions& options) {
+  if (!options.statistics.empty()) {
+    return Statistics::from_json(options.statistics,
+                                 feature == kStateFeature ? Statistics::Of::state : Statistics::Of::actions);
+  }
+  const Json& step = pipeline.step(step_name);
+  if (!step.contains("state_file")) return {};
+  const fs::path name = step["state_file"].get<std::string>();
+  return Statistics::from_tensors(fs::path(pipeline.source()).parent_path() / name.filename(), feature);
+}
+
+/// `declared` is the width in config.json. A fine-tune may have inherited it from its base, so statistics overrule it.
+Normalizer read_normalizer(const Pipeline& pipeline, std::string_view step, const std::string& feature,
+                           std::size_t declared, const ImportOptions& options) {
+  const Statistics statistics = read_statistics(pipeline, step, feature, options);
+  const std::size_t width = statistics.width() > 0 ? statistics.width() : declared;
+  const Json modes = pipeline.setting(step, "norm_map", Json::object());
+  const std::string mode = modes.value(feature == kStateFeature ? "STATE" : "ACTION", "IDENTITY");
+  if (mode == "IDENTITY" && !modes.empty()) return Normalizer::identity(width);
+
+  // LeRobot silently skips a feature that has no statistics, or that the step does not list.
+  const bool is_listed = pipeline.setting(step, "features", Json::object()).contains(feature);
+  if (statistics.width() == 0 || (!is_listed && options.statistics.empty())) {
+    reject(
+        "{} has no statistics for `{}`, without which the policy's numbers mean nothing. Give them by --statistics, "
+        "or use --preset pi05_base to import the weights as a start for training",
+        options.statistics.empty() ? pipeline.source() : options.statistics.string(), feature);
+  }
+  const auto epsilon = pipeline.setting(step, "eps", 1e-8).get<double>();
+  if (mode == "QUANTILES") return statistics.between("q01", "q99", width, 0, epsilon);
+  if (mode == "QUANTILE10") return statistics.between("q10", "q90", width, 0, epsilon);
+  if (mode == "MIN_MAX") return statistics.between("min", "max", width, 0, epsilon);
+  if (mode == "MEAN_STD") return statistics.standardized(width, epsilon);
+  reject("{}: `norm_map` asks for {} on `{}`, which tvla does not know", pipeline.source(), mode, feature);
+}
+
+void read_relative_actions(const Pipeline& before, const Pipeline& after, ActionSpace& space) {
+  const auto is_enabled = before.setting(kRelativeStep, "enabled", false).get<bool>();
+  if (after.setting(kAbsoluteStep, "enabled", false) != is_enabled) {
+    reject("{} and {} disagree on whether actions are relative", before.source(), after.source());
+  }
+  const auto names = before.setting(kRelativeStep, "action_names", Json::array()).get<std::vector<std::string>>();
+  const auto excluded = before.setting(kRelativeStep, "exclude_joints", Json::array()).get<std::vector<std::string>>();
+  space.relative_to.resize(space.actions.size());
+  for (std::size_t i = 0; is_enabled && i < space.actions.size(); ++i) {
+    if (i >= names.size() || is_relative_in_lerobot(names[i], excluded)) space.relative_to[i] = i;
+  }
+}
+
+ActionSpace read_space(const Json& config, const Pipeline& before, const Pipeline& after,
+                       const ImportOptions& options) {
+  const auto declared = [&](const char* features, const std::string& feature, const char* fallback) -> std::size_t {
+    const Json& listed = config.at(features);
+    const auto width = (listed.contains(feature) ? listed[feature].at("shape").at(0) : config.at(fallback)).get<int>();
+    if (width < 1 || width > 1024)
+      reject("{}: `{}` cannot have {} values", options.checkpoint.string(), feature, width);
+    return width;
+  };
+  const std::size_t action_width = declared("output_features", kActionFeature, "max_action_dim");
+  ActionSpace space;
+  space.state_normalizer = read_normalizer(before, kNormalizeStep, kStateFeature,
+                                           declared("input_features", kStateFeature, "max_state_dim"), options);
+  space.action_normalizer = read_normalizer(after, kUnnormalizeStep, kActionFeature, action_width, options);
+  if (options.statistics.empty() && space.action_normalizer.low.size() != action_width) {
+    reject("{} has statistics for {} values of `action`, but config.json says {}", after.source(),
+           space.action_normalizer.low.size(), action_width);
+  }
+
+  for (std::size_t i = 0; i < space.state_normalizer.low.size(); ++i)
+    space.state.push_back({fmt::format("state_{}", i)});
+  const Json names = config.value("action_feature_names", Json());
+  for (std::size_t i = 0; i < space.action_normalizer.low.size(); ++i) {
+    const std::string name = i < names.size() ? names.at(i).get<std::string>() : fmt::format("action_{}", i);
+    const bool is_gripper = lower_case(name).find("gripper") != std::string::npos;
+    space.actions.push_back({name, is_gripper ? Quantity::gripper : Quantity::unspecified});
+  }
+  read_relative_actions(before, after, space);
+  return space;
+}
+
+void require_plain_inputs(const Pipeline& before) {
+  if (before.setting(kNormalizeStep, "norm_map", Json::object()).value("VISUAL", "IDENTITY") != "IDENTITY") {
+    reject("{}: `norm_map.VISUAL` normalises images, which pi0.5 does not do", before.source());
+  }
+  const Json normalized = before.setting(kNormalizeStep, "normalize_observation_keys", Json::array({kStateFeature}));
+  if (std::ranges::count(normalized, Json(kStateFeature)) == 0) {
+    reject("{}: `normalize_observation_keys` leaves the state out, which tvla does not reproduce", before.source());
+  }
+  before.step(kPromptStep);
+  before.step(kTokenizeStep);
+}
+
+}  // namespace
+
+bool is_relative_in_lerobot(std::string name, const std::vector<std::string>& excluded) {
+  name = lower_case(std::move(name));
+  return std::ranges::none_of(excluded, [&](const std::string& word) {
+    return !word.empty() && name.find(lower_case(word)) != std::string::npos;
+  });
+}
+
+void require_plain_pi05(const Json& config, const std::string& source) {
+  const Json plain = {{"type", "pi05"},    {"n_obs_steps", 1},           {"min_period", 4e-3},
+                      {"max_period", 4.0}, {"use_visual_memory", false}, {"use_proprioceptive_memory", false}};
+  for (const auto& [key, value] : plain.items()) {
+    if (config.value(key, value) == value) continue;
+    reject("{}: `{}` is {}, but tvla reads only pi0.5 policies with {}", source, key, config[key].dump(), value.dump());
+  }
+}
+
+PolicySpec read_lerobot_settings(const fs::path& folder, const ModelConfig& sizes, const ImportOptions& options) {
+  const std::string source = (folder / "config.json").string();
+  const Json config = read_json(source);
+  const int side = sizes.vision.image_size;
+  if (config.at("image_resolution") != Json{side, side} || config.at("max_action_dim") != sizes.action_width) {
+    reject(
+        "{}: `image_resolution` and `max_action_dim` must be {} and {} to fit the tensors `position_embedding.weight`, "
+        "`patch_embedding.weight` and `action_in_proj.weight`",
+        source, side, sizes.action_width);
+  }
+  const Pipeline before(folder / "policy_preprocessor.json", kSteps);
+  const Pipeline after(folder / "policy_postprocessor.json", kStepsAfter);
+  require_plain_inputs(before);
+
+  PolicySpec spec{.model = sizes};
+  spec.model.horizon = config.at("chunk_size").get<int>();
+  spec.model.steps = config.at("num_inference_steps").get<int>();
+  spec.replan = config.at("n_action_steps").get<int>();
+  spec.cameras = read_cameras(config, before);
+  spec.history = read_history(Config::parse("kind: none"), spec.camera_names());
+  spec.space = read_space(config, before, after, options);
+  spec.images.resize = Resize::bilinear;
+  spec.prompt.max_tokens = before.setting(kTokenizeStep, "max_length", spec.prompt.max_tokens).get<int>();
+  if (was_trained_by_0_4(config, source, options.lerobot_version)) {
+    spec.prompt.pad_state_to = before.setting(kPromptStep, "max_state_dim", 32).get<int>();
+    spec.images.padding = -3;
+  }
+  return spec;
+}
+
+}  // namespace tvla

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "interop/weights.h"
+
+namespace tvla {
+
+/// The weights in an openpi `params` folder, with any LoRA merged in float32. Layers load fastest in order.
+Weights read_orbax_weights(const fs::path& params);
+
+}  // namespace tvla
