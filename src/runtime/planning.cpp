@@ -71,7 +71,7 @@ std::vector<double> plan_actions(const Engine& engine, const Request& request, c
   const Tensor sampled =
       engine.sampler(noise.to(engine.device), {&segment, 1}, context, pull_towards(engine, guidance, state));
   const Tensor real = sampled.narrow(2, 0, std::ssize(engine.info.actions)).to(at::kCPU, at::kDouble).contiguous();
-  std::vector<double> actions(real.const_data_ptr<double>(), real.const_data_ptr<double>() + real.numel());
+  std::vector<double> actions(real.data_ptr<double>(), real.data_ptr<double>() + real.numel());
   engine.spec.space.decode_actions(actions, state);
   if (!is_finite(actions)) {
     throw InvalidActions("the model produced NaN or infinity; `tvla inspect` on the bundle checks its weights");

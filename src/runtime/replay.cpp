@@ -28,7 +28,7 @@ Tensor read(const Safetensors& file, const std::string& name, at::ScalarType typ
 template <typename T>
 std::span<const T> row_of(const Tensor& tensor, std::int64_t index) {
   if (!tensor.defined()) return {};
-  return {tensor[index].const_data_ptr<T>(), static_cast<std::size_t>(tensor[index].numel())};
+  return {tensor[index].data_ptr<T>(), static_cast<std::size_t>(tensor[index].numel())};
 }
 
 std::map<std::string, Tensor> read_images(const Safetensors& file) {
