@@ -1,4 +1,5 @@
 #include <cmath>
+#include <random>
 
 #include "core/safetensors.h"
 #include "rig.h"
