@@ -34,7 +34,7 @@ def write_store(folder, arrays, node_bytes, **settings):
     for name, (values, chunks) in arrays.items():
         metadata = {"chunks": chunks, "compressor": {"id": "zstd", "level": 1}}
         spec = {"driver": "zarr", "metadata": metadata}
-        array = ts.open(spec, kvstore=staged / name / "", create=True, dtype=values.dtype, shape=values.shape)
+        array = ts.open(spec, kvstore=staged / f"{name}/", create=True, dtype=values.dtype, shape=values.shape)
         array.result().write(values).result()
     kvstore[b"deleted in the next version"] = b""
     with ts.Transaction(atomic=True) as transaction:

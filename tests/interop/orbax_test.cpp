@@ -1,0 +1,133 @@
+// TensorStore wrote the fixtures, with trees of several levels and chunks that overhang their arrays.
+#include <numeric>
+
+#include "bundle/bundle.h"
+#include "checkpoints.h"
+#include "core/random.h"
+#include "interop/zarr.h"
+
+namespace tvla::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+fs::path largest_file(const fs::path& folder) {
+  std::map<std::uintmax_t, fs::path> files;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) files[entry.file_size()] = entry.path();
+  }
+  return files.rbegin()->second;
+}
+
+/// A copy of the store whose arrays count from 0 to 209, with some text in its nodes replaced.
+class EditedStore : public TemporaryFolder {
+ public:
+  EditedStore(std::string_view from, std::string_view to) {
+    fs::copy(fixture("counting"), path(), fs::copy_options::recursive);
+    const fs::path file = largest_file(path());
+    std::string bytes = read_file(file);
+    const std::size_t edit = bytes.rfind(from);
+    bytes.replace(edit, from.size(), to);
+    const std::size_t node = bytes.rfind("\x0c\xdb\x20\xde", edit);
+    std::uint64_t length = 0;
+    std::memcpy(&length, &bytes[node + 4], sizeof length);
+    const std::uint32_t checksum = crc32c(std::as_bytes(std::span(bytes).subspan(node, length - 4)));
+    std::memcpy(&bytes[node + length - 4], &checksum, sizeof checksum);
+    write_file(file, bytes);
+  }
+};
+
+TEST(Zarr, AnyRowsInAnyOrderAreTheStoredValues) {
+  const OcdbtStore store(fixture("counting"));
+  auto arrays = zarr_arrays(store);
+  ASSERT_EQ(arrays.size(), 3);
+  RandomEngine random(1);
+  for (auto& [name, array] : arrays) {
+    const std::int64_t rows = array.info().shape[0];
+    for (int trial = 0; trial < 100; ++trial) {
+      const std::int64_t first = random() % rows;
+      std::vector<float> values((1 + random() % (rows - first)) * (210 / rows));
+      std::vector<float> expected(values.size());
+      std::iota(expected.begin(), expected.end(), first * (210 / rows));
+      array.read(first, std::as_writable_bytes(std::span(values)));
+      ASSERT_EQ(values, expected) << name;
+    }
+  }
+}
+
+TEST(Zarr, RefusesAMissingChunkAndAPathOutsideTheStore) {
+  const auto refusal = [](const EditedStore& edited) {
+    return rejection([&] { zarr_arrays(OcdbtStore(edited.path())); });
+  };
+  EXPECT_THAT(refusal({"0.0.0", "0.0.9"}), HasSubstr("lacks its chunk 0.0.0"));
+  const std::string file = "d/" + largest_file(fixture("counting")).filename().string();
+  EXPECT_THAT(refusal({file, "../" + file.substr(3)}), HasSubstr("outside its own folder"));
+}
+
+TEST(Orbax, ShardedBf16ArraysWithBareNamesAreTheGoldenOnesRounded) {
+  const Checkpoint checkpoint("openpi_libero", "pi05_libero");
+  const TensorMap exact = checkpoint.parameters();
+  fs::remove_all(checkpoint / "params");
+  checkpoint.add("sharded_bf16");
+  const TensorMap rounded = checkpoint.parameters();
+  EXPECT_EQ(rounded.at("language.embedding").scalar_type(), at::kBFloat16);
+  for (const auto& [name, value] : exact)
+    EXPECT_EQ(largest_difference(rounded.at(name), value.to(at::kBFloat16)), 0) << name;
+}
+
+TEST(Orbax, AnInterruptedOrDamagedDownloadIsRefusedByName) {
+  const Checkpoint checkpoint("openpi_libero", "pi05_libero");
+  const fs::path file = largest_file(checkpoint / "params");
+  fs::resize_file(file, fs::file_size(file) / 2);
+  EXPECT_THAT(checkpoint.refusal(), AllOf(HasSubstr(file.string()), HasSubstr("cut short"), HasSubstr("`params.")));
+  fs::remove(file);
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr(file.string()));
+
+  const std::string manifest = read_file(checkpoint / "params/manifest.ocdbt");
+  for (std::size_t i = 0; i < manifest.size(); i += 7) {
+    std::string damaged = manifest;
+    damaged[i] ^= 4;
+    write_file(checkpoint / "params/manifest.ocdbt", damaged);
+    EXPECT_THAT(checkpoint.refusal(), HasSubstr("manifest.ocdbt"));
+  }
+}
+
+TEST(Presets, AreAskedForAndMustFitTheStatistics) {
+  Checkpoint checkpoint("openpi_aloha_lora");
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr("--preset"));
+  checkpoint.options.preset = "pi05_alhoa";
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr("pi05_aloha"));
+  checkpoint.options.preset = "pi05_droid";
+  const fs::path trossen = checkpoint / "assets/trossen/norm_stats.json";
+  EXPECT_THAT(checkpoint.refusal(), AllOf(HasSubstr("assets/droid/norm_stats.json"), HasSubstr(trossen.string())));
+  checkpoint.options.statistics = trossen;
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr("another robot"));
+
+  checkpoint.options.preset = "pi05_aloha";
+  edit_json(trossen, [](Json& file) { file["norm_stats"]["actions"]["q01"] = nullptr; });
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr("`actions.q01`"));
+  checkpoint.options.statistics =
+      golden("openpi_libero/checkpoint/assets/physical-intelligence/libero/norm_stats.json");
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr("8 values where 14"));
+}
+
+TEST(Presets, AUsersFileExtendsABuiltInOne) {
+  Checkpoint checkpoint("openpi_libero");
+  const Json eight = {{"q01", std::vector(8, -2)}, {"q99", std::vector(8, 3)}};
+  write_file(checkpoint / "assets/my/robot/norm_stats.json",
+             Json{{"norm_stats", {{"state", eight}, {"actions", eight}}}}.dump());
+  write_file(checkpoint.scratch("robot.yaml"), "extends: presets/pi05_droid\nassets: my/robot\nmodel: {horizon: 16}\n");
+  checkpoint.options.preset = checkpoint.scratch("robot.yaml");
+  checkpoint.options.checkpoint /= "params";
+  import_checkpoint(checkpoint.options);
+
+  const PolicySpec spec = Bundle::open(checkpoint.options.out).spec;
+  EXPECT_EQ(spec.model.horizon, 16);
+  EXPECT_TRUE(spec.prompt.state);
+  EXPECT_EQ(spec.space.actions[0].kind, Quantity::joint_velocity);
+  EXPECT_THAT(spec.space.action_normalizer.range, testing::Each(testing::DoubleEq(5.000001)));
+}
+
+}  // namespace
+}  // namespace tvla::test
