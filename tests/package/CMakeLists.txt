@@ -21,5 +21,8 @@ target_link_libraries(robot PRIVATE own_yaml tvla::runtime)
 # The same code as a plugin, and a host that knows nothing of tvla.
 add_library(plugin MODULE robot.cpp)
 target_link_libraries(plugin PRIVATE own_yaml tvla::runtime)
+# If other libraries could bind to its copies of templates, the plugin would never really be unloaded.
+file(WRITE ${PROJECT_BINARY_DIR}/plugin.map "{ global: run_robot; local: *; };")
+target_link_options(plugin PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/plugin.map)
 add_executable(host host.cpp)
 target_link_libraries(host PRIVATE own_yaml ${CMAKE_DL_LIBS})
