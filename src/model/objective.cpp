@@ -69,20 +69,26 @@ double draw_flow_time(RandomEngine& random) {
   return 0.001 + 0.999 * std::pow(std::uniform_real_distribution()(random), 1 / 1.5);
 }
 
+EncodedPrefixes encode_prefixes(const Model& model, const Batch& batch, std::span<const SegmentId> outputs,
+                                const LayerRunner& runner) {
+  const std::vector<SegmentId> segments = all_segments(batch.prefixes);
+  std::vector<Rows> images;
+  for (const ImageId image : images_of(batch.prefixes, segments)) images.push_back({image, 1});
+  const Encoding encoding = model.language.encode(
+      batch.prefixes, segments, model.vision(take_rows(batch.images, images), runner), {}, outputs, runner);
+  EncodedPrefixes encoded{.outputs = encoding.outputs};
+  encoded.context.add(segments, encoding);
+  return encoded;
+}
+
 Prediction predict(const Model& model, const Batch& batch, const LayerRunner& runner) {
   const auto probes = probes_by_interval(batch, model.flow_decoders.size());
   std::vector<SegmentId> probed;
   for (const BatchProbe& probe : std::views::join(probes)) probed.insert(probed.end(), {probe.frame, probe.query});
 
-  const std::vector<SegmentId> segments = all_segments(batch.prefixes);
-  std::vector<Rows> images;
-  for (const ImageId image : images_of(batch.prefixes, segments)) images.push_back({image, 1});
-  const Encoding encoding = model.language.encode(
-      batch.prefixes, segments, model.vision(take_rows(batch.images, images), runner), {}, probed, runner);
-  Context context;
-  context.add(segments, encoding);
+  const auto [context, outputs] = encode_prefixes(model, batch, probed, runner);
   return {velocity_error(model, batch, context, runner),
-          probed.empty() ? Tensor() : decode_flow(model, probes, encoding.outputs)};
+          probed.empty() ? Tensor() : decode_flow(model, probes, outputs)};
 }
 
 Tensor count_targets(const Batch& batch, const FlowSettings& flow) {

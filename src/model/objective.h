@@ -30,6 +30,14 @@ struct Losses {
 /// 0.001 + 0.999 Beta(1.5, 1)
 double draw_flow_time(RandomEngine& random);
 
+struct EncodedPrefixes {
+  Context context;
+  Tensor outputs;  ///< The final states of the segments that were asked to have them.
+};
+
+EncodedPrefixes encode_prefixes(const Model& model, const Batch& batch, std::span<const SegmentId> outputs = {},
+                                const LayerRunner& runner = {});
+
 Prediction predict(const Model& model, const Batch& batch, const LayerRunner& runner = {});
 
 /// What the losses divide by: [1 + intervals], the action entries and then each interval's patches.

@@ -25,6 +25,9 @@ TrainingResult train(const Job& job, const std::atomic<bool>& stop);
 /// The trainable parameters and the memory that `train` would need. Allocates no weights and writes nothing.
 Json plan_training(const Job& job);
 
+/// `tvla bench load`: how fast the job's training batches are made, with no model, for about `seconds`.
+Json bench_load(const Job& job, double seconds);
+
 Json to_json(const TrainingResult& result);
 
 }  // namespace tvla

@@ -1,0 +1,77 @@
+#include "train/bench_train.h"
+
+#include <c10/core/CachingDeviceAllocator.h>
+#include <sys/resource.h>
+
+#include "core/errors.h"
+#include "core/progress.h"
+#include "train/cores.h"
+#include "train/memory_estimate.h"
+#include "train/trainer.h"
+
+namespace tvla {
+namespace {
+
+// Drawing billions of numbers would take longer than the benchmark, so a large matrix repeats its first rows.
+Tensor quick_value(const ParameterInfo& info) {
+  constexpr std::int64_t kRows = 64;
+  if (info.shape.size() != 2 || info.shape[0] <= kRows) return starting_value(info, 0);
+  const Tensor rows = starting_value({info.name, {kRows, info.shape[1]}, Start::fan_in}, 0).to(at::kBFloat16);
+  return rows.repeat({(info.shape[0] + kRows - 1) / kRows, 1}).narrow(0, 0, info.shape[0]);
+}
+
+double peak_host_gigabytes() {
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024 / 1e9;
+}
+
+}  // namespace
+
+Json bench_train(const Config& config, int camera_count, int prompt_tokens, int steps) {
+  const SampleShape shape{camera_count, prompt_tokens};
+  std::vector<std::string> cameras(shape.cameras);
+  for (int i = 0; i < shape.cameras; ++i) cameras[i] = fmt::format("camera_{}", i);
+  const ModelConfig model = ModelConfig::read(config.section("model"), {});
+  const auto history = read_history(config.section("history"), cameras);
+  const StepSettings settings = StepSettings::read(config.section("train"));
+  config.reject_unread();
+
+  const CoreShare cores(settings.threads);
+  const Ranks ranks(Launch::from_environment(), settings.device);
+  const MemoryEstimate memory(model, *history, shape, settings, ranks.size());
+  memory.require_room(settings.device);
+  Trainer trainer(model, history->needs(), settings, quick_value, 0, ranks);
+  std::vector<Batch> batches;
+  const int share = settings.batch / ranks.size();
+  for (int done = 0; done < share; done += settings.micro_batch) {
+    batches.push_back(synthetic_batch(*history, model, shape, ranks.rank() * share + done,
+                                      std::min(settings.micro_batch, share - done), settings.draws));
+  }
+
+  std::vector<double> seconds;
+  Progress progress("Timing", steps + 1);
+  for (int step = 0; step <= steps; ++step, progress.advance()) {
+    const auto start = std::chrono::steady_clock::now();
+    if (!trainer.step(batches, 1e-5).finite()) fail("the loss or its gradient is not finite");
+    trainer.weights().values()[0].item();  // waits for the device
+    if (step > 0) seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  std::ranges::sort(seconds);
+  const double median = (seconds[steps / 2] + seconds[(steps - 1) / 2]) / 2;
+  Json result = {{"samples_per_s", settings.batch / median},
+                 {"median_ms", 1000 * median},
+                 {"batch", settings.batch},
+                 {"history", history->kind()},
+                 {"device", settings.device.str()},
+                 {"precision", settings.compute_type == at::kFloat ? "fp32" : "bf16"},
+                 {"peak_host_gb", peak_host_gigabytes()}};
+  if (settings.device.is_cuda()) {
+    const auto statistics = at::getDeviceAllocator(at::kCUDA)->getDeviceStats(settings.device.index());
+    result["peak_device_gb"] = statistics.reserved_bytes[0].peak / 1e9;
+  }
+  result["estimate"] = memory.to_json();
+  return result;
+}
+
+}  // namespace tvla

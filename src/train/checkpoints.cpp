@@ -1,0 +1,105 @@
+#include "train/checkpoints.h"
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr std::string_view kPrefix = "checkpoint-";
+constexpr std::int64_t kPiece = 1 << 24;  // elements copied to the host at a time
+
+void remove_stale(const fs::path& folder, int keep) {
+  const std::vector<fs::path> all = list_checkpoints(folder);
+  for (std::ptrdiff_t i = 0; i < std::ssize(all) - keep; ++i) fs::remove(all[i]);
+}
+
+// They may be what filled the disk.
+void remove_unfinished(const fs::path& folder) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().filename().string().starts_with(fmt::format(".{}", kPrefix))) fs::remove(entry.path());
+  }
+}
+
+void require_same_run(const Json& then, const Json& now, const fs::path& path) {
+  using Unordered = nlohmann::json;
+  const Unordered changes = Unordered::diff(Unordered(then), Unordered(now));
+  if (changes.empty()) return;
+  std::string key = changes[0]["path"].get<std::string>().substr(1);
+  std::ranges::replace(key, '/', '.');
+  reject(
+      "{} is from a run in which `{}` was different. Put it back to resume; or give this run another `output`; or "
+      "discard the old one with --set train.restart=true",
+      path.string(), key);
+}
+
+}  // namespace
+
+std::vector<fs::path> list_checkpoints(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  if (!fs::is_directory(folder)) return paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string stem = entry.path().stem().string();
+    const bool numbered = stem.size() == kPrefix.size() + 10 && stem.starts_with(kPrefix) &&
+                          stem.find_first_not_of("0123456789", kPrefix.size()) == std::string::npos;
+    if (numbered && entry.path().extension() == ".safetensors") paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+void save_checkpoint(const fs::path& folder, const Optimizer& optimizer, const Ranks& ranks, RunPosition position,
+                     const Json& identity, int keep) {
+  std::vector<ArrayInfo> arrays;
+  for (const std::string& name : optimizer.state_names()) {
+    arrays.push_back({name, DataType::f32, {optimizer.gather("weights").numel()}});
+  }
+  const Json run = {{"format_version", kFormatVersion},
+                    {"step", position.step},
+                    {"seconds", position.seconds},
+                    {"updates", optimizer.updates()},
+                    {"identity", identity}};
+  std::optional<SafetensorsWriter> writer;
+  if (ranks.leads()) {
+    remove_unfinished(folder);
+    writer.emplace(folder / fmt::format("{}{:010}.safetensors", kPrefix, position.step), arrays,
+                   Metadata{{"tvla_run", run.dump()}});
+  }
+  for (const ArrayInfo& array : arrays) {
+    const Tensor whole = optimizer.gather(array.name);
+    if (!writer) continue;
+    for (const Tensor& piece : whole.split(kPiece)) writer->write(bytes_of(piece.cpu()));
+  }
+  if (!writer) return;
+  writer->commit();
+  remove_stale(folder, keep);
+}
+
+Checkpoint::Checkpoint(const fs::path& path, const Json& identity) : file_(path) {
+  if (!file_.metadata().contains("tvla_run"))
+    reject("{} is not a checkpoint of `tvla train`; move it away", path.string());
+  try {
+    const Json run = parse_json(file_.metadata().at("tvla_run"), path.string());
+    if (const int version = run.at("format_version"); version > kFormatVersion) {
+      reject("{} has format version {}, and this tvla reads up to {}; upgrade it", path.string(), version,
+             kFormatVersion);
+    }
+    require_same_run(run.at("identity"), identity, path);
+    position_ = {run.at("step"), run.at("seconds")};
+    updates_ = run.at("updates");
+  } catch (const Json::exception& error) {
+    reject("{} is damaged ({}); move it away", path.string(), error.what());
+  }
+}
+
+void Checkpoint::restore(Optimizer& optimizer) const {
+  const Shape shape{optimizer.gather("weights").numel()};
+  const auto whole = [&](const std::string& name) {
+    if (file_.at(name).shape != shape)
+      reject("{}: `{}` does not fit this model; move the file away", file_.source(), name);
+    return mapped_tensor(file_, name);
+  };
+  optimizer.restore(whole, updates_);
+}
+
+}  // namespace tvla

@@ -1,0 +1,73 @@
+#include "train/job/loader.h"
+
+#include "train/train_job.h"
+
+namespace tvla {
+
+Loader::Loader(const Job& job, const Setup& setup, const Ranks& ranks, std::int64_t first_step)
+    : setup_(setup),
+      share_(setup.settings.step.batch / ranks.size()),
+      first_(ranks.rank() * share_),
+      passes_((share_ - 1) / setup.settings.step.micro_batch + 1),
+      frames_(setup.corpus, setup.spec, setup.settings.cache_bytes),
+      labels_(setup.spec.history->needs().flow.intervals.empty()
+                  ? std::nullopt
+                  : std::optional(FlowLabels(job, setup.corpus, setup.spec))),
+      maker_{setup.corpus, setup.spec, setup.tokenizer, frames_, labels_ ? &*labels_ : nullptr, setup.settings.batches},
+      samples_(setup.corpus, setup.split.training, *setup.spec.history, setup.seed),
+      prefetcher_(
+          [this](std::int64_t index) {
+            return make(index, maker_, [this](std::int64_t n) { return samples_.for_training(n); });
+          },
+          first_step * passes_, setup.settings.workers, std::max(setup.settings.workers, passes_)) {}
+
+std::vector<Batch> Loader::next() {
+  std::vector<Batch> batches(passes_);
+  for (Batch& batch : batches) batch = prefetcher_.next();
+  return batches;
+}
+
+std::vector<Batch> Loader::held_out(int round) const {
+  const SampleStream stream(setup_.corpus, setup_.split.held_out, *setup_.spec.history, 0);
+  BatchMaker plain = maker_;
+  plain.labels = nullptr;
+  plain.settings.augmentation = {};
+  std::vector<Batch> batches(passes_);
+  for (int pass = 0; pass < passes_; ++pass) {
+    batches[pass] = make(round * passes_ + pass, plain, [&](std::int64_t n) { return stream.for_training(n); });
+  }
+  return batches;
+}
+
+Batch Loader::make(std::int64_t micro_batch, const BatchMaker& maker,
+                   const std::function<Sample(std::int64_t)>& sample) const {
+  const StepSettings& step = setup_.settings.step;
+  const int done = static_cast<int>(micro_batch % passes_) * step.micro_batch;
+  std::int64_t n = micro_batch / passes_ * step.batch + first_ + done;
+  std::vector<Sample> samples(std::min(step.micro_batch, share_ - done));
+  for (Sample& each : samples) each = sample(n++);
+  return maker(samples);
+}
+
+Json bench_load(const Job& job, double seconds) {
+  const RunSettings settings(job.config.section("train"));
+  const Ranks alone;
+  const Setup setup(job, settings, alone);
+  const auto start = std::chrono::steady_clock::now();
+  Loader loader(job, setup, alone, 0);
+  std::int64_t samples = 0;
+  std::int64_t images = 0;
+  double elapsed = 0;
+  while (elapsed < seconds) {
+    for (const Batch& batch : loader.next()) images += batch.images.size(0);
+    samples += settings.step.batch;
+    elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  return {{"samples_per_s", samples / elapsed},
+          {"images_per_s", images / elapsed},
+          {"samples", samples},
+          {"workers", settings.workers},
+          {"cached", loader.cached()}};
+}
+
+}  // namespace tvla

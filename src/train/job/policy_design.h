@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/job.h"
+#include "train/job/corpus.h"
+
+namespace tvla {
+
+/// The policy that a job trains, from its `model`, `history` and `policy` sections and its data. What they leave out
+/// comes from `base`, the bundle that training starts from, if there is one.
+PolicySpec design_policy(const Job& job, const Corpus& corpus, const EpisodeSet& training, const PolicySpec* base,
+                         int vocabulary);
+
+/// Whether that policy needs the data to have a state.
+bool will_use_state(const Job& job, const PolicySpec* base);
+
+}  // namespace tvla

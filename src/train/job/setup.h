@@ -1,0 +1,56 @@
+#pragma once
+
+#include "bundle/bundle.h"
+#include "train/job/batch_maker.h"
+#include "train/job/split.h"
+#include "train/ranks.h"
+#include "train/schedule.h"
+#include "train/step_settings.h"
+#include "train/synthetic.h"
+
+namespace tvla {
+
+/// A job's `train` section, but for `held_out`.
+struct RunSettings {
+  explicit RunSettings(const Config& train);
+
+  std::optional<fs::path> init;
+  std::optional<fs::path> tokenizer;
+  StepSettings step;
+  Schedule schedule;
+  BatchSettings batches;
+  int workers = 0;
+  double cache_bytes = 0;
+  int log_every = 0;  ///< Steps, like the next two.
+  int validate_every = 0;
+  int save_every = 0;
+  int keep = 0;  ///< Checkpoints.
+  bool restart = false;
+};
+
+/// All that a run is made of, read and checked. Making it allocates no weights and writes nothing.
+struct Setup {
+  Setup(const Job& job, const RunSettings& run_settings, const Ranks& ranks);
+
+  /// What a resumed run must have in common with the one that it carries on.
+  Json identity(const Job& job) const;
+  /// Of the largest sample.
+  SampleShape sample_shape() const;
+  /// From the starting bundle where that has the parameter, otherwise fresh.
+  Tensor starting_value(const ParameterInfo& parameter) const;
+
+  RunSettings settings;
+  std::uint64_t seed;
+  std::optional<Bundle> base;
+  Corpus corpus;
+  Split split;
+  Tokenizer tokenizer;
+  PolicySpec spec;
+  std::vector<std::string> fresh;  ///< The parameters that the starting bundle lacks.
+};
+
+inline fs::path run_folder(const Job& job) { return job.output / "train"; }
+inline fs::path bundle_folder(const Job& job) { return job.output / "bundle"; }
+inline fs::path run_tokenizer(const Job& job) { return run_folder(job) / "tokenizer.model"; }
+
+}  // namespace tvla

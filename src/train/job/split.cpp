@@ -1,0 +1,86 @@
+#include "train/job/split.h"
+
+#include "core/errors.h"
+#include "core/random.h"
+
+namespace tvla {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr std::string_view kFile = "episodes.json";
+
+std::set<int> by_share(double share, const Corpus& corpus) {
+  std::vector<std::vector<int>> datasets(corpus.recordings.size());
+  for (int i = 0; i < std::ssize(corpus.episodes); ++i) datasets[corpus.episodes[i].dataset].push_back(i);
+  std::set<int> chosen;
+  for (std::vector<int>& members : datasets) {
+    // Not by the job's seed, so that runs which are compared are scored on the same episodes.
+    std::ranges::sort(members, {},
+                      [&](int i) { return mix_seed({static_cast<std::uint64_t>(corpus.episodes[i].id)}); });
+    chosen.insert(members.begin(), members.begin() + static_cast<std::ptrdiff_t>(share * members.size() + 1e-9));
+  }
+  return chosen;
+}
+
+std::set<int> by_number(const Config& train, const Corpus& corpus) {
+  if (corpus.recordings.size() > 1) train.reject("held_out", "must be a share, such as 0.05, when datasets are mixed");
+  std::set<int> chosen;
+  for (const std::int64_t id : train.get<std::vector<std::int64_t>>("held_out")) {
+    const auto found = std::ranges::find(corpus.episodes, id, &CorpusEpisode::id);
+    if (found == corpus.episodes.end())
+      train.reject("held_out", fmt::format("has {}, which is none of the job's episodes", id));
+    chosen.insert(found - corpus.episodes.begin());
+  }
+  return chosen;
+}
+
+const std::string& dataset_name(const Corpus& corpus, int episode) {
+  return corpus.recordings[corpus.episodes[episode].dataset].settings().name;
+}
+
+}  // namespace
+
+Split Split::read(const Config& train, const Corpus& corpus) {
+  const std::set<int> held = train.is_list("held_out")
+                                 ? by_number(train, corpus)
+                                 : by_share(train.within<double>("held_out", 0.05, 0, 0.9), corpus);
+  Split split;
+  for (int i = 0; i < std::ssize(corpus.episodes); ++i)
+    (held.contains(i) ? split.held_out : split.training).push_back(i);
+  if (split.training.empty()) train.reject("held_out", "leaves no episode to train on");
+  return split;
+}
+
+Json Split::to_json(const Corpus& corpus) const {
+  Json json = {{"training", Json::object()}, {"held_out", Json::object()}};
+  for (const int i : training) json["training"][dataset_name(corpus, i)].push_back(corpus.episodes[i].id);
+  for (const int i : held_out) json["held_out"][dataset_name(corpus, i)].push_back(corpus.episodes[i].id);
+  return json;
+}
+
+void Split::save(const fs::path& folder, const Corpus& corpus) const {
+  Json json = {{"format_version", kFormatVersion}};
+  json.update(to_json(corpus));
+  write_file(folder / kFile, json.dump() + "\n");
+}
+
+Split Split::load(const fs::path& folder, const Corpus& corpus) {
+  Split split;
+  const fs::path path = folder / kFile;
+  if (!fs::exists(path)) return split;
+  try {
+    const Json json = read_json(path);
+    if (json.at("format_version") > kFormatVersion) reject("{} is from a newer tvla; upgrade this one", path.string());
+    for (const auto& [key, set] : {std::pair("training", &split.training), std::pair("held_out", &split.held_out)}) {
+      auto ids = json.at(key).get<std::map<std::string, std::set<std::int64_t>>>();
+      for (int i = 0; i < std::ssize(corpus.episodes); ++i) {
+        if (ids[dataset_name(corpus, i)].contains(corpus.episodes[i].id)) set->push_back(i);
+      }
+    }
+  } catch (const Json::exception& error) {
+    reject("{} is damaged ({}); run `tvla train` again to write it anew", path.string(), error.what());
+  }
+  return split;
+}
+
+}  // namespace tvla

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "train/job/corpus.h"
+
+namespace tvla {
+
+/// Which episodes a run learns from, and which it keeps to be scored on.
+struct Split {
+  /// Reads `held_out` of a `train` section: a share of each dataset's episodes, or a list of episodes' numbers.
+  static Split read(const Config& train, const Corpus& corpus);
+  /// What the run in `folder` did with those of its episodes that are in `corpus`; empty if there was no such run.
+  static Split load(const fs::path& folder, const Corpus& corpus);
+
+  void save(const fs::path& folder, const Corpus& corpus) const;
+  Json to_json(const Corpus& corpus) const;
+
+  EpisodeSet training;
+  EpisodeSet held_out;
+};
+
+}  // namespace tvla

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "core/json.h"
+#include "train/curve.h"
+
+namespace tvla {
+
+/// A run's curve, as JSON Lines and as TensorBoard events.
+class MetricsLog {
+ public:
+  /// Drops what an earlier attempt logged after `step`, since those steps are taken again.
+  MetricsLog(fs::path folder, std::int64_t step);
+
+  void add(const TrainingPoint& point);
+  const std::vector<TrainingPoint>& curve() const { return curve_; }
+
+ private:
+  std::string event_of(const TrainingPoint& point) const;
+
+  fs::path folder_;
+  std::vector<TrainingPoint> curve_;
+  double start_time_ = 0;  // Unix seconds, had the run never paused
+};
+
+/// The complete lines of the metrics in `folder`; none if there is no such file.
+std::vector<TrainingPoint> read_curve(const fs::path& folder);
+
+Json to_json(const TrainingPoint& point);
+
+}  // namespace tvla

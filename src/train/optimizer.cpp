@@ -1,0 +1,129 @@
+#include "train/optimizer.h"
+
+namespace tvla {
+namespace {
+
+constexpr std::int64_t kPiece = 1 << 28;  // elements; some kernels and collectives count in 32 bits
+
+Rows overlap(Rows a, Rows b) {
+  const std::int64_t begin = std::clamp(a.begin, b.begin, b.end());
+  return {begin, std::clamp(a.end(), begin, b.end()) - begin};
+}
+
+/// Nearly equal runs. Muon needs each of its matrices whole on one rank.
+std::vector<Rows> cut_into_shards(const ParameterPlan& plan, int count, std::int64_t first_muon) {
+  std::vector<Rows> shards;
+  std::int64_t begin = 0;
+  for (int shard = 1; shard <= count; ++shard) {
+    std::int64_t end = std::max(begin, plan.flat_size / ParameterPlan::kBlock * shard / count * ParameterPlan::kBlock);
+    for (const PlannedParameter& parameter : plan.parameters) {
+      const Rows& place = parameter.place;
+      if (parameter.trainable && place.begin >= first_muon && place.begin < end && end < place.end()) end = place.end();
+    }
+    shards.push_back({begin, end - begin});
+    begin = end;
+  }
+  return shards;
+}
+
+// Blocks first, because a float32 sum of billions of squares loses its small terms.
+double norm_of(const Tensor& flat) {
+  return at::linalg_vector_norm(flat.view({-1, ParameterPlan::kBlock}), 2, {1}).to(at::kDouble).norm().item<double>();
+}
+
+}  // namespace
+
+Optimizer::Optimizer(const Weights& weights, const OptimizerSettings& settings, const Ranks& ranks)
+    : weights_(weights),
+      settings_(settings),
+      ranks_(ranks),
+      first_muon_(settings.kind == OptimizerKind::muon ? weights.plan().first_hidden : weights.plan().flat_size),
+      shards_(cut_into_shards(weights.plan(), settings.shard ? ranks.size() : 1, first_muon_)),
+      own_(shards_[settings.shard ? ranks.rank() : 0]) {
+  const Tensor values = own_.of(weights.values());
+  state_["first_moment"] = at::zeros_like(values);
+  state_["second_moment"] = at::zeros_like(values);
+  if (settings.ema > 0) state_["average"] = values.clone();
+  if (settings.kind != OptimizerKind::muon) return;
+
+  std::vector<Muon::Matrix> matrices;
+  for (const auto& [info, trainable, hidden, type, place] : weights.plan().parameters) {
+    if (!trainable || !hidden || overlap(place, own_).count == 0) continue;
+    matrices.push_back({place.of(weights.values()).view(info.shape), place.of(weights.gradients()).view(info.shape)});
+  }
+  muon_.emplace(matrices, weights.activation_type());
+}
+
+double Optimizer::step(double rate) {
+  const double norm = norm_of(weights_.gradients());
+  if (!std::isfinite(norm)) return norm;
+  const double divisor = settings_.clip > 0 ? std::max(1.0, norm / settings_.clip) : 1;
+  ++updates_;
+  step_adamw(rate, divisor);
+  if (muon_) step_muon(rate, divisor);
+  if (settings_.ema > 0) {
+    // The decay starts low, so that the average of a short run is not mostly its starting weights.
+    const double decay = std::min(settings_.ema, (1.0 + updates_) / (10.0 + updates_));
+    state_.at("average").lerp_(own_.of(weights_.values()), 1 - decay);
+  }
+  exchange(weights_.values());
+  return norm;
+}
+
+void Optimizer::step_adamw(double rate, double divisor) {
+  const Rows place{0, first_muon_};
+  if (overlap(place, own_).count == 0) return;
+  const Tensors values = owned(weights_.values(), place).split(kPiece);
+  const auto number = [&](double value) { return at::scalar_tensor(value, weights_.values().options()); };
+  at::_fused_adamw_(values, owned(weights_.gradients(), place).split(kPiece),
+                    state("first_moment", place).split(kPiece), state("second_moment", place).split(kPiece), {},
+                    Tensors(values.size(), number(updates_)), rate, settings_.beta1, settings_.beta2,
+                    settings_.weight_decay, settings_.epsilon, /*amsgrad=*/false,
+                    /*maximize=*/false, divisor > 1 ? std::optional(number(divisor)) : std::nullopt);
+}
+
+void Optimizer::step_muon(double rate, double divisor) {
+  const Rows place{first_muon_, weights_.plan().flat_size - first_muon_};
+  const Tensor gradient = owned(weights_.gradients(), place).div_(divisor);
+  const Tensor momentum = state("first_moment", place).mul_(settings_.beta1).add_(gradient);
+  gradient.add_(momentum, settings_.beta1);
+  owned(weights_.values(), place).mul_(1 - rate * settings_.weight_decay);
+  muon_->step(rate);
+}
+
+Tensor Optimizer::owned(const Tensor& whole, Rows place) const { return overlap(place, own_).of(whole); }
+
+Tensor Optimizer::state(const std::string& name, Rows place) const {
+  const Rows part = overlap(place, own_);
+  return state_.at(name).narrow(0, part.begin - own_.begin, part.count);
+}
+
+void Optimizer::exchange(const Tensor& whole) const {
+  if (shards_.size() == 1) return;
+  for (int rank = 0; rank < ranks_.size(); ++rank) {
+    for (const Tensor& piece : shards_[rank].of(whole).split(kPiece)) ranks_.broadcast(piece, rank);
+  }
+}
+
+std::vector<std::string> Optimizer::state_names() const {
+  std::vector<std::string> names{"weights"};
+  for (const auto& [name, buffer] : state_) names.push_back(name);
+  return names;
+}
+
+Tensor Optimizer::gather(const std::string& name) const {
+  if (name == "weights") return weights_.values();
+  if (shards_.size() == 1) return state_.at(name);
+  const Tensor& scratch = weights_.gradients();  // idle between steps
+  own_.of(scratch).copy_(state_.at(name));
+  exchange(scratch);
+  return scratch;
+}
+
+void Optimizer::restore(const std::function<Tensor(const std::string&)>& whole, std::int64_t updates) {
+  weights_.values().copy_(whole("weights"));
+  for (auto& [name, buffer] : state_) buffer.copy_(own_.of(whole(name)));
+  updates_ = updates;
+}
+
+}  // namespace tvla

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "train/muon.h"
+#include "train/ranks.h"
+#include "train/weights.h"
+
+namespace tvla {
+
+/// Clips the gradient, updates the weights and keeps their average. With sharding a rank does so for its own run of
+/// the flat buffer, keeps state for that run alone, and sends the others its new weights.
+class Optimizer {
+ public:
+  /// The model has already taken its parameters from `weights`.
+  Optimizer(const Weights& weights, const OptimizerSettings& settings, const Ranks& ranks);
+
+  /// Uses up the gradients, which are already summed over the ranks, and returns their norm.
+  /// If that is not finite, nothing else changes.
+  double step(double rate);
+
+  /// The names of the buffers that a run needs in order to carry on, each laid out like `Weights::values`.
+  std::vector<std::string> state_names() const;
+  /// One of them, put together from all ranks. It is valid until the next call or step.
+  Tensor gather(const std::string& name) const;
+  /// The average if there is one, else the weights, in the same way.
+  Tensor gather_result() const { return gather(state_.contains("average") ? "average" : "weights"); }
+  void restore(const std::function<Tensor(const std::string&)>& whole, std::int64_t updates);
+  std::int64_t updates() const { return updates_; }
+
+ private:
+  /// The part of `place` that this rank owns, in a whole buffer and in a buffer of state.
+  Tensor owned(const Tensor& whole, Rows place) const;
+  Tensor state(const std::string& name, Rows place) const;
+  void step_adamw(double rate, double divisor);
+  void step_muon(double rate, double divisor);
+  void exchange(const Tensor& whole) const;
+
+  const Weights& weights_;
+  OptimizerSettings settings_;
+  const Ranks& ranks_;
+  std::int64_t first_muon_;
+  std::vector<Rows> shards_;  // one for each rank, or a single one that every rank owns
+  Rows own_;
+  std::map<std::string, Tensor> state_;
+  std::optional<Muon> muon_;
+  std::int64_t updates_ = 0;
+};
+
+}  // namespace tvla

@@ -1,0 +1,102 @@
+#include "train/parameter_plan.h"
+
+#include "core/errors.h"
+
+namespace tvla {
+namespace {
+
+constexpr std::int64_t kAlignment = 64;  // elements
+
+std::int64_t round_up(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit * unit; }
+
+bool is_in_any(std::string_view name, std::span<const std::string> parts) {
+  return std::ranges::any_of(parts, [&](const std::string& part) { return is_in_part(name, part); });
+}
+
+/// Notes what a model asks for, and gives it tensors with no memory.
+class Survey final : public ParameterSource {
+ public:
+  Survey(const Tuning& tuning, at::ScalarType compute_type) : tuning_(tuning), compute_type_(compute_type) {}
+
+  at::ScalarType activation_type() const override { return compute_type_; }
+
+  Tensor tensor(const ParameterInfo& info) override {
+    add(info, !is_frozen(info) && !is_adapted(info), false, is_in_part(info.name, "language.embedding"));
+    return at::empty(info.shape, at::kMeta);
+  }
+
+  std::unique_ptr<Linear> linear(const LinearInfo& info) override {
+    const bool hidden = info.weight.name.find(".layers.") != std::string::npos &&
+                        (info.use == LinearUse::bulk || info.use == LinearUse::training);
+    const bool is_head = info.use == LinearUse::exact;
+    const bool trainable = !is_frozen(info.weight) && (is_head || !is_adapted(info.weight));
+    add(info.weight, trainable, hidden, hidden);
+    if (info.bias) add(*info.bias, trainable && !is_frozen(*info.bias), false, false);
+    if (hidden && is_adapted(info.weight) && !is_frozen(info.weight)) {
+      for (const ParameterInfo& factor : lora_factors(info.weight, tuning_.lora->rank)) add(factor, true, true, false);
+    }
+    return std::make_unique<DenseLinear>(Tensor(), Tensor(), compute_type_);
+  }
+
+  std::vector<PlannedParameter> parameters;
+
+ private:
+  bool is_frozen(const ParameterInfo& info) const { return is_in_any(info.name, tuning_.frozen); }
+  bool is_adapted(const ParameterInfo& info) const { return tuning_.lora && is_in_any(info.name, tuning_.lora->parts); }
+
+  // A large frozen tensor needs no float32 master.
+  void add(const ParameterInfo& info, bool trainable, bool hidden, bool large) {
+    parameters.push_back({info, trainable, hidden, large && !trainable ? compute_type_ : at::kFloat,
+                          Rows{0, c10::multiply_integers(info.shape)}});
+  }
+
+  const Tuning& tuning_;
+  at::ScalarType compute_type_;
+};
+
+void require_parts(std::string_view key, std::span<const std::string> parts, std::span<const PlannedParameter> all) {
+  for (const std::string& part : parts) {
+    if (std::ranges::any_of(all, [&](const auto& each) { return is_in_part(each.info.name, part); })) continue;
+    reject(
+        "`{}` has `{}`, which starts no parameter's name; use vision, language, expert, history, or a longer start "
+        "such as language.layers.0",
+        key, part);
+  }
+}
+
+}  // namespace
+
+bool is_in_part(std::string_view name, std::string_view part) {
+  return name.starts_with(part) && (name.size() == part.size() || name[part.size()] == '.');
+}
+
+std::array<ParameterInfo, 2> lora_factors(const ParameterInfo& weight, int rank) {
+  return {ParameterInfo{weight.name + ".lora_down", {rank, weight.shape[1]}, Start::fan_in},
+          ParameterInfo{weight.name + ".lora_up", {weight.shape[0], rank}, Start::zeros}};
+}
+
+ParameterPlan::ParameterPlan(const ModelConfig& sizes, const HistoryNeeds& history, const Tuning& tuning,
+                             at::ScalarType compute_type) {
+  Survey survey(tuning, compute_type);
+  const Model surveyed(sizes, history, survey);
+  parameters = std::move(survey.parameters);
+  require_parts("train.freeze", tuning.frozen, parameters);
+  if (tuning.lora) require_parts("train.lora.parts", tuning.lora->parts, parameters);
+
+  std::ranges::stable_partition(parameters, [](const PlannedParameter& each) { return !each.hidden; });
+  for (PlannedParameter& parameter : parameters) {
+    if (!parameter.trainable) continue;
+    parameter.place.begin = flat_size;
+    flat_size = round_up(parameter.place.end(), kAlignment);
+    if (!parameter.hidden) first_hidden = flat_size;
+  }
+  if (flat_size == 0) reject("`train.freeze` leaves no parameter to train");
+  flat_size = round_up(flat_size, kBlock);
+}
+
+const PlannedParameter* ParameterPlan::find(const std::string& name) const {
+  const auto found = std::ranges::find_if(parameters, [&](const auto& each) { return each.info.name == name; });
+  return found == parameters.end() ? nullptr : &*found;
+}
+
+}  // namespace tvla

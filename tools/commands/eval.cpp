@@ -1,0 +1,19 @@
+#include "command.h"
+#include "eval/eval_job.h"
+
+namespace tvla {
+namespace {
+
+const Command kEval("eval", "Score a bundle offline or closed-loop, and write a report", [](CLI::App& app) {
+  const auto file = std::make_shared<fs::path>();
+  app.add_option("CONFIG", *file, "The job's YAML file")->required();
+  return [file](const Overrides& overrides) {
+    const Job job = Job::load(*file, overrides);
+    Json result = to_json(evaluate(job));
+    result["report"] = (job.output / "eval" / "report.html").string();
+    return result;
+  };
+});
+
+}  // namespace
+}  // namespace tvla

@@ -1,0 +1,19 @@
+#include "command.h"
+#include "train/train_job.h"
+
+namespace tvla {
+namespace {
+
+const Command kTrain("train", "Train a policy, or resume training it, and write its bundle", [](CLI::App& app) {
+  const auto file = std::make_shared<fs::path>();
+  app.add_option("CONFIG", *file, "The job's YAML file")->required();
+  const CLI::Option* const dry_run =
+      app.add_flag("--dry-run", "Only check the job, and print the parameters and memory that it needs");
+  return [file, dry_run](const Overrides& overrides) {
+    const Job job = Job::load(*file, overrides);
+    return *dry_run ? plan_training(job) : to_json(train(job, stop_on_signal()));
+  };
+});
+
+}  // namespace
+}  // namespace tvla
