@@ -1,0 +1,15 @@
+find_package(PNG REQUIRED)
+find_path(BEAST_INCLUDE_DIR boost/beast.hpp REQUIRED)
+find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
+
+tvla_add_library(client FOLDERS serve/client PUBLIC tvla::core)
+tvla_add_library(serve FOLDERS serve PUBLIC tvla::client PRIVATE PNG::PNG)
+foreach(target tvla_client tvla_serve)
+  target_include_directories(${target} SYSTEM PRIVATE ${BEAST_INCLUDE_DIR} ${MSGPACK_INCLUDE_DIR})
+  target_compile_definitions(${target} PRIVATE MSGPACK_NO_BOOST)
+endforeach()
+
+tvla_add_tests(serve FOLDERS serve LINK tvla::serve tvla::control PNG::PNG)
+if(TARGET tvla_runtime)
+  tvla_add_commands(serve FILES serve.cpp LINK tvla::serve tvla::runtime tvla_torch)
+endif()

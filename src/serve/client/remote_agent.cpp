@@ -1,0 +1,138 @@
+#include "tvla/remote_agent.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+#include "serve/client/protocol.h"
+#include "serve/client/websocket.h"
+#include "serve/client/wire_reader.h"
+#include "serve/client/wire_writer.h"
+
+namespace tvla {
+namespace {
+
+std::vector<std::uint8_t> packed_rgb(const CameraImage& frame) {
+  const ImageView& image = frame.image;
+  const std::size_t row_size = 3 * static_cast<std::size_t>(image.width);
+  if (image.data == nullptr || image.width <= 0 || image.height <= 0 || image.row_bytes() < row_size) {
+    reject("the image of camera `{}` is empty, or its stride is less than a row", frame.camera);
+  }
+  std::vector<std::uint8_t> pixels;
+  pixels.reserve(row_size * image.height);
+  for (int y = 0; y < image.height; ++y) pixels.insert(pixels.end(), image.row(y), image.row(y) + row_size);
+  if (image.order == ChannelOrder::bgr) {
+    for (std::size_t i = 0; i < pixels.size(); i += 3) std::swap(pixels[i], pixels[i + 2]);
+  }
+  return pixels;
+}
+
+template <typename Numbers>
+void add_numbers(WireMap& map, std::string_view key, const Numbers& numbers) {
+  if (numbers.empty()) return;
+  map.add_array(key, sizeof(numbers[0]) == 4 ? "<f4" : "<f8", {std::ssize(numbers)}, std::as_bytes(std::span(numbers)));
+}
+
+}  // namespace
+
+class RemoteAgent::Impl {
+ public:
+  explicit Impl(RemoteOptions options) : options_(std::move(options)), info(connect()) {}
+
+  void reset(std::string_view text, std::uint64_t seed) {
+    if (!socket_ && describe_policy(connect()) != describe_policy(info)) {
+      socket_.reset();
+      fail("the policy server {}:{} now serves a policy with other inputs or outputs", options_.host, options_.port);
+    }
+    instruction = text;
+    seed_ = seed;
+    next_call.reset();
+    ++episode_;
+  }
+
+  WireMap request(const Observation& observation) {
+    if (episode_ == 0) reject("call reset with an instruction before the first observation");
+    WireMap map;
+    map.add("episode", episode_).add("seed", seed_).add("prompt", instruction).add("time", observation.time);
+    if (next_call) map.add("next_call_time", *std::exchange(next_call, std::nullopt));
+    add_numbers(map, kOwnState, observation.state);
+    std::vector<std::string_view> seen;
+    for (const CameraImage& frame : observation.images) {
+      if (std::ranges::count(info.cameras, frame.camera, &CameraInfo::name) == 0 ||
+          std::ranges::count(seen, frame.camera) > 0) {
+        reject("camera `{}` is given twice or is not one of the policy's: {}", frame.camera,
+               fmt::join(info.cameras | std::views::transform(&CameraInfo::name), ", "));
+      }
+      seen.push_back(frame.camera);
+      const std::vector<std::uint8_t> pixels = packed_rgb(frame);
+      map.add_array(std::string(kOwnCamera) + frame.camera, "|u1", {frame.image.height, frame.image.width, 3},
+                    std::as_bytes(std::span(pixels)));
+    }
+    return map;
+  }
+
+  std::string call(const WireMap& request) {
+    if (!socket_) fail("the connection to the policy server was lost, and the episode with it; call reset");
+    // A failure leaves no socket, so that a late reply can never be taken for that of a later request.
+    std::unique_ptr<WebSocket> socket = std::move(socket_);
+    WebSocket::Message reply = socket->exchange(request.bytes());
+    socket_ = std::move(socket);
+    if (!reply.is_text) return std::move(reply.bytes);
+    if (reply.bytes.starts_with(kBadRequest)) reject("{}", reply.bytes.substr(kBadRequest.size()));
+    fail("the policy server failed: {}", reply.bytes);
+  }
+
+ private:
+  PolicyInfo connect() {
+    auto socket = std::make_unique<WebSocket>(options_);
+    const std::string greeting = socket->receive().bytes;
+    const WireValue fields = WireValue::parse(greeting);
+    if (!fields.find("tvla")) reject("{}:{} is not `tvla serve`", options_.host, options_.port);
+    PolicyInfo described = read_policy_description(parse_json(fields.at("tvla").text(), "the server's greeting"));
+    socket_ = std::move(socket);
+    return described;
+  }
+
+  RemoteOptions options_;
+  std::unique_ptr<WebSocket> socket_;
+  std::uint64_t episode_ = 0;
+  std::uint64_t seed_ = 0;
+
+ public:
+  const PolicyInfo info;
+  std::string instruction;
+  std::optional<double> next_call;
+};
+
+RemoteAgent::RemoteAgent(RemoteOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
+RemoteAgent::~RemoteAgent() = default;
+
+const PolicyInfo& RemoteAgent::info() const { return impl_->info; }
+void RemoteAgent::reset(std::string_view instruction, std::uint64_t seed) { impl_->reset(instruction, seed); }
+void RemoteAgent::set_instruction(std::string_view instruction) { impl_->instruction = instruction; }
+void RemoteAgent::expect_call_at(double time) { impl_->next_call = time; }
+
+void RemoteAgent::observe(const Observation& observation) {
+  if (info().history_frames > 0) impl_->call(impl_->request(observation).add("act", false));
+}
+
+ActionChunk RemoteAgent::act(const Observation& observation, const ActOptions& options) {
+  WireMap request = impl_->request(observation);
+  add_numbers(request, "noise", options.noise);
+  add_numbers(request, "planned", options.guidance.planned);
+  const std::string bytes = impl_->call(request.add("committed", options.guidance.committed));
+  const WireValue reply = WireValue::parse(bytes);
+  const WireArray actions = reply.at("actions").array();
+  ActionChunk chunk{.time = observation.time,
+                    .period = 1 / info().fps,
+                    .width = static_cast<int>(info().actions.size()),
+                    .values = actions.numbers(),
+                    .history_used = static_cast<int>(reply.at("history_used").count()),
+                    .history_missing = static_cast<int>(reply.at("history_missing").count())};
+  if (actions.shape != Shape{info().horizon, chunk.width} ||
+      !std::ranges::all_of(chunk.values, [](double value) { return std::isfinite(value); })) {
+    fail("the policy server sent actions that are not {} x {} finite numbers", info().horizon, chunk.width);
+  }
+  return chunk;
+}
+
+}  // namespace tvla

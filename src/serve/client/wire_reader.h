@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/safetensors.h"
+
+namespace tvla {
+
+/// A NumPy array whose bytes have been checked against its shape. They need not be aligned.
+struct WireArray {
+  DataType type = DataType::u8;
+  Shape shape;
+  std::string_view bytes;
+
+  std::vector<double> numbers() const;
+};
+
+/// A value in a msgpack message. Whatever is not as asked for is rejected by its name. Keys may be str or bin.
+class WireValue {
+ public:
+  /// `message` must outlive the result and all that comes from it.
+  static WireValue parse(std::string_view message);
+
+  const std::string& name() const { return name_; }
+  bool is_text() const;
+  bool is_map() const;
+
+  /// A key whose value is nil counts as absent.
+  std::optional<WireValue> find(std::string_view key) const;
+  WireValue at(std::string_view key) const;
+  std::vector<std::string_view> keys() const;
+
+  // These also take the NumPy scalar of that kind.
+  std::string_view text() const;
+  bool flag() const;
+  double number() const;
+  /// A whole number that is not negative.
+  std::uint64_t count() const;
+
+  /// From a NumPy array, a list or a lone number.
+  std::vector<double> numbers() const;
+  WireArray array() const;
+
+ private:
+  struct Document;
+  WireValue(std::shared_ptr<const Document> document, const void* object, std::string name);
+  WireValue unwrapped() const;
+  [[noreturn]] void must_be(std::string_view kind) const;
+
+  std::shared_ptr<const Document> document_;
+  const void* object_;  // a msgpack::object, whose header is slow to compile
+  std::string name_;
+};
+
+}  // namespace tvla

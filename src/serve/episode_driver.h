@@ -1,0 +1,37 @@
+#pragma once
+
+#include "serve/client/wire_reader.h"
+#include "serve/settings.h"
+#include "tvla/agent.h"
+
+namespace tvla {
+
+/// Turns the requests of either protocol into calls of one connection's agent.
+class EpisodeDriver {
+ public:
+  EpisodeDriver(Agent& agent, const ServerSettings& settings) : agent_(agent), settings_(settings) {}
+
+  const PolicyInfo& info() const { return agent_.info(); }
+  const ServerSettings& settings() const { return settings_; }
+
+  /// The agent is reset when the next instruction is known. Without a `seed`, the count of episodes decides.
+  void begin_episode(std::optional<std::uint64_t> seed);
+  /// Gives the agent the instruction at `key`, and says whether that is a new one.
+  bool follow_instruction(const WireValue& request, std::string_view key);
+
+  void observe(const WireValue& request, double time);
+  ActionChunk act(const WireValue& request, double time, const ActOptions& options);
+  void expect_call_at(double time) { agent_.expect_call_at(time); }
+
+ private:
+  std::vector<double> read_state(const WireValue& request) const;
+
+  Agent& agent_;
+  const ServerSettings& settings_;
+  std::uint64_t episodes_ = 0;
+  std::uint64_t seed_ = 0;
+  std::optional<std::string> instruction_;  // unset until the agent has been reset
+  bool has_warned_ = false;
+};
+
+}  // namespace tvla

@@ -1,0 +1,115 @@
+// openpi's protocol: a map of one observation in, a map of actions out. docs/serving.md lists the added fields.
+
+#include <chrono>
+
+#include "core/errors.h"
+#include "serve/client/wire_writer.h"
+#include "serve/session.h"
+
+namespace tvla {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+Json timing_since(Clock::time_point start) {
+  return {{"infer_ms", std::chrono::duration<double, std::milli>(Clock::now() - start).count()}};
+}
+
+std::optional<std::string> episode_of(const WireValue& request) {
+  const std::optional<WireValue> id = request.find("episode");
+  if (!id) return std::nullopt;
+  return id->is_text() ? std::string(id->text()) : std::to_string(id->count());
+}
+
+Guidance guidance_of(const WireValue& request) {
+  Guidance guidance;
+  if (const auto planned = request.find("planned")) guidance.planned = planned->numbers();
+  if (const auto committed = request.find("committed")) {
+    guidance.committed = static_cast<int>(std::min<std::uint64_t>(committed->count(), std::numeric_limits<int>::max()));
+  }
+  return guidance;
+}
+
+class Openpi : public Protocol {
+ public:
+  explicit Openpi(EpisodeDriver& driver) : driver_(driver) {}
+
+  std::optional<Reply> answer(const WireValue& request) override {
+    const Clock::time_point start = Clock::now();
+    const double time = place_in_episode(request);
+    driver_.follow_instruction(request, "prompt");
+    if (const auto next = request.find("next_call_time")) driver_.expect_call_at(next->number());
+    WireMap reply;
+    if (const auto act = request.find("act"); act && !act->flag()) {
+      driver_.observe(request, time);
+    } else {
+      const auto sent_noise = request.find("noise");
+      std::vector<float> noise;
+      if (sent_noise) std::ranges::copy(sent_noise->numbers(), std::back_inserter(noise));
+      const ActionChunk chunk = driver_.act(request, time, {guidance_of(request), noise});
+      reply.add_array("actions", "<f8", {chunk.rows(), chunk.width}, std::as_bytes(std::span(chunk.values)));
+      reply.add("history_used", chunk.history_used).add("history_missing", chunk.history_missing);
+      reply.add("policy_timing", timing_since(start));
+    }
+    last_time_ = time;
+    return Reply{reply.add("server_timing", timing_since(start)).bytes()};
+  }
+
+  Reply refuse(const std::string& reason) const override { return {reason, true}; }
+
+ private:
+  /// The frame that a request names by `frame` or `step`.
+  std::optional<double> frame_of(const WireValue& request) const {
+    if (const auto frame = request.find("frame")) return static_cast<double>(frame->count());
+    const auto step = request.find("step");
+    if (!step || !driver_.settings().frames_per_step) return std::nullopt;
+    return static_cast<double>(step->count()) * *driver_.settings().frames_per_step;
+  }
+
+  /// The request's time in its episode, which this starts if it is a new one.
+  double place_in_episode(const WireValue& request) {
+    const PolicyInfo& info = driver_.info();
+    const bool remembers = info.history_frames > 0;
+    const std::optional<double> frame = frame_of(request);
+    const std::optional<WireValue> time = request.find("time");
+    const std::optional<std::string> episode = episode_of(request);
+    if (remembers && !frame && !(time && episode)) explain_missing_fields();
+
+    if (episode_ && !episode) is_running_ = false;
+    const bool is_first = episode ? episode != episode_ : frame == 0.0;
+    if (is_first || (!remembers && (!is_running_ || (frame && *frame / info.fps <= last_time_)))) {
+      const std::optional<WireValue> seed = request.find("seed");
+      driver_.begin_episode(seed ? std::optional(seed->count()) : std::nullopt);
+      is_running_ = true;
+      episode_ = episode;
+      last_time_.reset();
+    }
+    if (!is_running_) reject("an episode must start with `frame` or `step` 0, or name itself with `episode`");
+    if (time && episode) return time->number();
+    if (!frame) return last_time_ ? *last_time_ + info.replan / info.fps : 0;
+    if (*frame / info.fps <= last_time_) {
+      reject("`frame` or `step` did not advance; start a new episode from 0, or with another `episode`");
+    }
+    return *frame / info.fps;
+  }
+
+  [[noreturn]] void explain_missing_fields() const {
+    reject(
+        "this policy remembers past frames (history `{}`), and openpi's client never says when an episode starts. "
+        "Add `frame`, the number of control steps since the episode began, to every request, and send the frames "
+        "between calls too, with `act` false{}",
+        driver_.info().history,
+        driver_.settings().frames_per_step ? "; or add StreamPI's `step`, the number of calls so far" : "");
+  }
+
+  EpisodeDriver& driver_;
+  bool is_running_ = false;
+  std::optional<std::string> episode_;
+  std::optional<double> last_time_;
+};
+
+}  // namespace
+
+std::unique_ptr<Protocol> speak_openpi(EpisodeDriver& driver) { return std::make_unique<Openpi>(driver); }
+
+}  // namespace tvla

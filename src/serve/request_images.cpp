@@ -1,0 +1,148 @@
+#include "serve/request_images.h"
+
+#include <png.h>
+
+#include "core/errors.h"
+#include "serve/client/protocol.h"
+
+namespace tvla {
+namespace {
+
+constexpr std::int64_t kLongestSide = 4096;
+
+// What openpi, LeRobot and the benchmarks of vla-eval call the same view.
+const std::vector<std::vector<std::string_view>> kSynonyms = {
+    {"base_0_rgb", "image", "agentview", "exterior_image_1_left", "cam_high", "head_camera", "rgb_static"},
+    {"left_wrist_0_rgb", "wrist_image", "image2", "wrist", "eye_in_hand", "wrist_image_left", "cam_left_wrist",
+     "left_camera", "rgb_gripper"},
+    {"right_wrist_0_rgb", "cam_right_wrist", "right_camera"}};
+constexpr std::string_view kNeverUsed = "cam_low";  // openpi's ALOHA client sends it, and its server drops it
+
+std::string_view last_word(std::string_view name) { return name.substr(name.find_last_of("/.") + 1); }
+
+bool are_synonyms(std::string_view first, std::string_view second) {
+  return std::ranges::any_of(kSynonyms, [&](const auto& names) {
+    return std::ranges::count(names, first) > 0 && std::ranges::count(names, second) > 0;
+  });
+}
+
+bool is_image(const WireValue& value) {
+  return value.is_map() && value.find("shape") && value.at("shape").numbers().size() >= 3;
+}
+
+std::vector<WireValue> offered_images(const WireValue& request) {
+  std::vector<WireValue> offered;
+  for (const std::optional<WireValue>& map : {std::optional(request), request.find("images")}) {
+    if (!map) continue;
+    for (const std::string_view key : map->keys()) {
+      if (WireValue value = map->at(key); key != "noise" && is_image(value)) offered.push_back(std::move(value));
+    }
+  }
+  return offered;
+}
+
+/// How well the image at `key` suits `camera`; 0 if not at all.
+int fitness(std::string_view key, const std::string& camera, const ServerSettings& settings) {
+  if (key.starts_with(kOwnCamera)) return key.substr(kOwnCamera.size()) == camera ? 4 : 0;
+  if (const auto chosen = settings.cameras.find(camera); chosen != settings.cameras.end()) {
+    return key == chosen->second || key == "images." + chosen->second ? 3 : 0;
+  }
+  if (last_word(key) == last_word(camera)) return 2;
+  return are_synonyms(last_word(key), last_word(camera)) ? 1 : 0;
+}
+
+/// Moves the best images of `offered` to the cameras that they suit, and rejects a tie.
+std::map<std::string, WireValue> match(std::vector<WireValue>& offered, const PolicyInfo& policy,
+                                       const ServerSettings& settings) {
+  std::map<std::string, WireValue> matched;
+  for (int level = 4; level > 0; --level) {
+    for (const CameraInfo& camera : policy.cameras) {
+      const auto suits = [&](const WireValue& image) { return fitness(image.name(), camera.name, settings) == level; };
+      const auto found = std::ranges::find_if(offered, suits);
+      if (matched.contains(camera.name) || found == offered.end()) continue;
+      const auto rivals = std::ranges::count_if(policy.cameras, [&](const CameraInfo& other) {
+        return !matched.contains(other.name) && fitness(found->name(), other.name, settings) == level;
+      });
+      if (rivals > 1 || std::ranges::count_if(offered, suits) > 1) {
+        reject("it is unclear whether `{}` is camera `{}`; say with --set serve.cameras.{}=KEY", found->name(),
+               camera.name, camera.name);
+      }
+      matched.emplace(camera.name, *found);
+      offered.erase(found);
+    }
+  }
+  return matched;
+}
+
+Image decode_png(const WireValue& value) {
+  const std::string_view bytes = value.at("data").text();
+  png_image png{.version = PNG_IMAGE_VERSION};
+  Image image;
+  if (png_image_begin_read_from_memory(&png, bytes.data(), bytes.size()) != 0 && png.format == PNG_FORMAT_RGB &&
+      std::max(png.width, png.height) <= kLongestSide) {
+    image = Image(static_cast<int>(png.width), static_cast<int>(png.height));
+    if (png_image_finish_read(&png, nullptr, image.pixels.data(), 0, nullptr) != 0) return image;
+  }
+  png_image_free(&png);
+  reject("`{}` must be raw or an undamaged 8-bit RGB PNG of at most {} pixels a side", value.name(), kLongestSide);
+}
+
+// As openpi does it: floats run from 0 to 1, and are truncated.
+std::vector<std::uint8_t> to_bytes(const WireArray& array, const std::string& name) {
+  if (array.type == DataType::u8) return {array.bytes.begin(), array.bytes.end()};
+  std::vector<std::uint8_t> bytes;
+  for (const double value : array.numbers()) {
+    if (!(value >= 0 && value <= 1)) reject("`{}` holds {}; an image of floats runs from 0 to 1", name, value);
+    const double scaled = array.type == DataType::f32 ? static_cast<float>(255 * value) : 255 * value;
+    bytes.push_back(static_cast<std::uint8_t>(scaled));
+  }
+  return bytes;
+}
+
+ImageView read_image(const WireValue& value, std::list<Image>& converted) {
+  if (value.find("__image__") && value.at("format").text() != "raw") {
+    return converted.emplace_back(decode_png(value)).view();
+  }
+  const WireArray array = value.array();
+  const Shape& shape = array.shape;
+  const bool is_float = array.type == DataType::f32 || array.type == DataType::f64;
+  if (shape.size() != 3 || (shape[2] != 3 && shape[0] != 3) || (array.type != DataType::u8 && !is_float) ||
+      array.bytes.empty() || std::ranges::max(shape) > kLongestSide) {
+    reject("`{}` is {} {}; an image is uint8 or float, H x W x 3 or 3 x H x W, and at most {} pixels a side",
+           value.name(), to_string(array.type), shape, kLongestSide);
+  }
+  const bool is_planar = shape[2] != 3;
+  const auto height = static_cast<int>(shape[is_planar ? 1 : 0]);
+  const auto width = static_cast<int>(shape[is_planar ? 2 : 1]);
+  if (!is_planar && !is_float) return {reinterpret_cast<const std::uint8_t*>(array.bytes.data()), width, height};
+
+  Image& image = converted.emplace_back(width, height);
+  const std::vector<std::uint8_t> bytes = to_bytes(array, value.name());
+  const std::size_t area = bytes.size() / 3;
+  for (std::size_t pixel = 0; pixel < area; ++pixel) {
+    for (std::size_t channel = 0; channel < 3; ++channel) {
+      image.pixels[3 * pixel + channel] = bytes[is_planar ? channel * area + pixel : 3 * pixel + channel];
+    }
+  }
+  return image.view();
+}
+
+}  // namespace
+
+RequestImages::RequestImages(const WireValue& request, const PolicyInfo& policy, const ServerSettings& settings) {
+  std::vector<WireValue> spare = offered_images(request);
+  const std::map<std::string, WireValue> matched = match(spare, policy, settings);
+  std::erase_if(spare, [](const WireValue& image) { return last_word(image.name()) == kNeverUsed; });
+  for (const CameraInfo& camera : policy.cameras) {
+    if (const auto image = matched.find(camera.name); image != matched.end()) {
+      views.push_back({camera.name, read_image(image->second, converted)});
+    } else if (!camera.optional || !spare.empty()) {
+      reject(
+          "no image is for camera `{}`, and these are for none: [{}]; send it under that name, or start the server "
+          "with --set serve.cameras.{}=KEY",
+          camera.name, fmt::join(spare | std::views::transform(&WireValue::name), ", "), camera.name);
+    }
+  }
+}
+
+}  // namespace tvla

@@ -1,0 +1,93 @@
+// The vla-eval harness's protocol: episodes are marked, every frame is sent, and each gets one action back.
+
+#include <chrono>
+
+#include "core/errors.h"
+#include "core/random.h"
+#include "serve/client/wire_writer.h"
+#include "serve/session.h"
+
+namespace tvla {
+namespace {
+
+class VlaEval : public Protocol {
+ public:
+  explicit VlaEval(EpisodeDriver& driver) : driver_(driver) {}
+
+  std::optional<Reply> answer(const WireValue& message) override {
+    sequence_ = message.at("seq").count();
+    const std::string_view type = message.at("type").text();
+    const WireValue payload = message.at("payload");
+    if (type == "observation") return envelope("action", next_action(payload));
+    if (type == "episode_start") {
+      frame_.reset();  // a malformed start must not leave the last episode running
+      begin_episode(seed_of(payload));
+    } else if (type == "episode_end") {
+      frame_.reset();
+    } else if (type == "hello") {  // the greeting has answered it
+      if (payload.at("protocol_version").count() != 1) reject("this server speaks version 1 of vla-eval's protocol");
+    } else if (type != "error") {
+      reject("`type` must be hello, episode_start, observation, episode_end or error");
+    }
+    return std::nullopt;
+  }
+
+  Reply refuse(const std::string& reason) const override { return envelope("error", WireMap().add("error", reason)); }
+
+ private:
+  Reply envelope(std::string_view type, const WireMap& payload) const {
+    const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+    return {WireMap()
+                .add("type", type)
+                .add_map("payload", payload)
+                .add("seq", sequence_)
+                .add("timestamp", now.count())
+                .bytes()};
+  }
+
+  // From the episode's own number, so that a score does not depend on how the harness splits the work.
+  std::optional<std::uint64_t> seed_of(const WireValue& start) const {
+    const std::optional<WireValue> task = start.find("task");
+    if (!task || !task->is_map() || !task->find("episode_idx")) return std::nullopt;
+    return mix_seed({driver_.settings().seed, task->at("episode_idx").count()});
+  }
+
+  void begin_episode(std::optional<std::uint64_t> seed) {
+    driver_.begin_episode(seed);
+    seed_ = seed;
+    frame_ = 0;
+  }
+
+  WireMap next_action(const WireValue& observation) {
+    if (!frame_) reject("an observation must come between episode_start and episode_end");
+    if (const auto restart = observation.find("episode_restart"); restart && restart->flag()) {  // CALVIN's subtasks
+      begin_episode(seed_ ? std::optional(mix_seed({*seed_})) : std::nullopt);
+    }
+    const PolicyInfo& info = driver_.info();
+    const double time = static_cast<double>((*frame_)++) / info.fps;
+    // Taken out, so that after a refused frame the next one plans afresh instead of playing a stale action.
+    ActionChunk chunk = std::exchange(chunk_, {});
+    if (driver_.follow_instruction(observation, "task_description") || ++row_ >= std::min(info.replan, chunk.rows())) {
+      chunk = driver_.act(observation, time, {});
+      row_ = 0;
+    } else {
+      driver_.observe(observation, time);
+    }
+    chunk_ = std::move(chunk);
+    return WireMap().add_array("actions", "<f8", {chunk_.width}, std::as_bytes(chunk_.row(row_)),
+                               WireMap::ArrayKeys::str);
+  }
+
+  EpisodeDriver& driver_;
+  std::uint64_t sequence_ = 0;
+  std::optional<std::uint64_t> seed_;
+  std::optional<std::int64_t> frame_;  // of the next observation; unset between episodes
+  ActionChunk chunk_;
+  int row_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Protocol> speak_vla_eval(EpisodeDriver& driver) { return std::make_unique<VlaEval>(driver); }
+
+}  // namespace tvla
