@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <thread>
 
 #include "core/errors.h"
 #include "core/log.h"
@@ -13,6 +12,7 @@
 #include "core/workers.h"
 #include "eval/episode.h"
 #include "eval/success_rate.h"
+#include "train/cores.h"
 
 namespace tvla {
 namespace {
@@ -79,13 +79,12 @@ Json to_json(const TaskScore& score) {
 std::optional<ClosedLoopSettings> ClosedLoopSettings::read(const Config& eval, std::uint64_t job_seed) {
   if (!eval.has("environment")) return std::nullopt;
   const ClosedLoopSettings defaults;
-  const int cores = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
   return ClosedLoopSettings{
       .environment = configure_environment(eval.section("environment")),
       .tasks = eval.get("tasks", defaults.tasks),
       .episodes = eval.within("episodes", defaults.episodes, 1, 100'000),
       .clips = eval.within("clips", defaults.clips, 0, 20),
-      .workers = eval.within("workers", cores, 1, 256),
+      .workers = eval.within("workers", std::min(available_cores(), 8), 1, 256),
       .jitter = eval.within("jitter", defaults.jitter, 0, 1000),
       .intervention = eval.choice("intervention", kInterventions, defaults.intervention),
       .seed = static_cast<std::uint64_t>(eval.within<std::int64_t>("seed", static_cast<std::int64_t>(job_seed), 0,

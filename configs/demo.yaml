@@ -1,0 +1,46 @@
+# `tvla demo`. Each policy's job is `job` with its own entry of `policies` laid over it.
+record:
+  # An episode of `colour` is a third as long as the others.
+  episodes: {sequence: 300, cue: 300, colour: 900}
+
+job:
+  extends: [models/tiny, recipes/from_scratch]
+  dataset: {path: dataset}
+  robot:
+    urdf: robot/arm.urdf
+    joints: {column: observation.state, names: [waist, shoulder, elbow]}
+  camera:  # as in src/sim/assets/scene.xml
+    name: observation.images.front
+    intrinsics: {fovy_degrees: 42}
+    pose:
+      position: [0.78, 0, 0.9]
+      quaternion_wxyz: [0.683194, 0.182336, 0.182336, 0.683194]
+      axes: opengl
+      direction: camera_in_world
+  model: {action_width: 3}
+  policy:
+    replan: 5
+    prompt: {state: false}
+    state: {kinds: joint_position, units: rad}
+    actions: {kinds: joint_position, units: rad}
+  train:
+    device: cpu
+    threads: 1
+    workers: 0
+    steps: 2500
+    draws: 4
+  eval:
+    device: cpu
+    threads: 1
+    environment: {name: arm}
+    episodes: 200
+    clips: 1
+
+policies:
+  none:
+    history: {kind: none}
+  temporal_flow:
+    history: {kind: temporal_flow, decoder_width: 64}
+  stream:
+    history: {kind: stream}
+    train: {batch: 16, draws: 1}

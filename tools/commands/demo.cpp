@@ -1,0 +1,15 @@
+#include "sim/demo.h"
+
+#include "command.h"
+
+namespace tvla {
+namespace {
+
+const Command kDemo("demo", "Record, label, train and evaluate three policies on a simulated arm", [](CLI::App& app) {
+  const auto folder = std::make_shared<std::optional<fs::path>>();
+  app.add_option("--out", *folder, "The folder to fill (default: runs/demo-<seed>)");
+  return [folder](const Overrides& overrides) { return sim::run_demo(*folder, overrides); };
+});
+
+}  // namespace
+}  // namespace tvla
