@@ -14,7 +14,7 @@ constexpr std::string_view kTokenizerFile = "tokenizer.model";
 constexpr std::int64_t kValuesPerPiece = 1 << 24;  // bounds the memory that converting one tensor takes
 
 void check_vocabulary(const PolicySpec& spec, const Tokenizer& tokenizer, const fs::path& folder) {
-  if (tokenizer.vocabulary() != spec.model.language.vocabulary) {
+  if (tokenizer.vocabulary() > spec.model.language.vocabulary) {
     reject("{}: the tokenizer has {} pieces but the model has {}; use the tokenizer that the model was trained with",
            folder.string(), tokenizer.vocabulary(), spec.model.language.vocabulary);
   }

@@ -1,6 +1,5 @@
 #include "model/flow_decoder.h"
 
-#include "ops/activations.h"
 #include "ops/norms.h"
 
 namespace tvla {
@@ -13,7 +12,7 @@ FlowDecoder::FlowDecoder(int width, int hidden_width, const Scope& scope)
 Tensor FlowDecoder::operator()(const Tensor& patches, const Tensor& query) const {
   const Tensors gamma_beta = (*film_)(query).to(at::kFloat).chunk(2, -1);
   const Tensor normalized = at::layer_norm(patches, {patches.size(-1)}, {}, {}, kNormEpsilon);
-  return (*out_)(tvla::gelu((*hidden_)(at::addcmul(gamma_beta[1], normalized, 1 + gamma_beta[0]))));
+  return (*out_)(hidden_->activated(at::addcmul(gamma_beta[1], normalized, 1 + gamma_beta[0]), Activation::gelu));
 }
 
 }  // namespace tvla

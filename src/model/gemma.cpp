@@ -1,6 +1,5 @@
 #include "model/gemma.h"
 
-#include "ops/activations.h"
 #include "ops/norms.h"
 
 namespace tvla {
@@ -93,7 +92,8 @@ Tensors Gemma::forward(const Layer& layer, const Tensors& inputs, const Layout& 
     attended = take_rows(attended, *kept);
   }
   x = add_update(x, (*layer.out)(attended), inputs[attention_modulation]);
-  x = add_update(x, (*layer.down)(geglu((*layer.gate_up)(rms_norm(x, inputs[mlp_modulation], type_)))),
+  x = add_update(x,
+                 (*layer.down)(layer.gate_up->activated(rms_norm(x, inputs[mlp_modulation], type_), Activation::geglu)),
                  inputs[mlp_modulation]);
   return {own.keys, own.values, x};
 }

@@ -1,6 +1,5 @@
 #include "model/siglip.h"
 
-#include "ops/activations.h"
 #include "ops/norms.h"
 
 namespace tvla {
@@ -55,7 +54,7 @@ Tensor Siglip::forward(const Layer& layer, Tensor x, const AttentionPlan& plan) 
       (*layer.qkv)(normalize(x, layer.attention_norm)).view({x.size(0), 3, config_.heads, -1}).unbind(1);
   const KeyValues own{qkv[1], qkv[2]};
   x = add_update(x, (*layer.out)(attention(qkv[0], {&own, 1}, plan)));
-  return add_update(x, (*layer.down)(tvla::gelu((*layer.up)(normalize(x, layer.mlp_norm)))));
+  return add_update(x, (*layer.down)(layer.up->activated(normalize(x, layer.mlp_norm), Activation::gelu)));
 }
 
 }  // namespace tvla

@@ -2,10 +2,10 @@
 
 namespace tvla {
 
-Tensor gelu(const Tensor& x) { return at::gelu(x, "tanh"); }
-
-Tensor geglu(const Tensor& gate_up) {
-  const Tensors halves = gate_up.chunk(2, -1);
+Tensor activate(const Tensor& x, Activation activation) {
+  if (activation == Activation::none) return x;
+  if (activation == Activation::gelu) return at::gelu(x, "tanh");
+  const Tensors halves = x.chunk(2, -1);
   return at::gelu(halves[0], "tanh") * halves[1];
 }
 

@@ -4,10 +4,13 @@
 
 namespace tvla {
 
-/// The tanh form, which is the only one in pi0.5.
-Tensor gelu(const Tensor& x);
+/// GELU is always the tanh form in pi0.5.
+enum class Activation {
+  none,
+  gelu,
+  geglu,  ///< gelu(gate) up, over a last axis that holds the gate and then the rest.
+};
 
-/// gelu(gate) up, for [tokens, 2 x width] with the gate first.
-Tensor geglu(const Tensor& gate_up);
+Tensor activate(const Tensor& x, Activation activation);
 
 }  // namespace tvla

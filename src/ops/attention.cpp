@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/fused.h"
+
 namespace tvla {
 namespace {
 
@@ -91,6 +93,7 @@ const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Dev
 }
 
 Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) {
+  if (const FusedOps* fused = fused_for(queries)) return fused->attention(queries, pieces, plan);
   const Tensor keys = stack(pieces, &KeyValues::keys);
   const AttentionPlan::Dense& dense = plan.dense(keys.size(0), queries.device());
   const std::int64_t heads = queries.size(1);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/tensor.h"
+#include "ops/activations.h"
 
 namespace tvla {
 
@@ -9,6 +9,9 @@ class Linear {
  public:
   virtual ~Linear() = default;
   virtual Tensor operator()(const Tensor& x) const = 0;
+
+  /// The product and then `activate`; a packed weight does both while its output is still in the cache.
+  virtual Tensor activated(const Tensor& x, Activation activation) const { return activate((*this)(x), activation); }
 };
 
 /// The plain definition, which autograd differentiates. It computes and answers in `type`, whatever type the weight

@@ -1,5 +1,7 @@
 #include "ops/norms.h"
 
+#include "ops/fused.h"
+
 namespace tvla {
 namespace {
 
@@ -14,10 +16,12 @@ Tensor in_groups(const Tensor& tokens, const Tensor& modulation) {
 }  // namespace
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, at::ScalarType type) {
+  if (const FusedOps* fused = fused_for(x)) return fused->layer_norm(x, weight, bias, type);
   return at::layer_norm(x, {x.size(-1)}, weight.to(at::kFloat), bias.to(at::kFloat), kNormEpsilon).to(type);
 }
 
 Tensor rms_norm(const Tensor& x, const Tensor& modulation, at::ScalarType type) {
+  if (const FusedOps* fused = fused_for(x)) return fused->rms_norm(x, modulation, type);
   const Tensor unit = at::rms_norm(x, {x.size(1)}, {}, kNormEpsilon);
   if (!is_adaptive(x, modulation)) return (unit * (1 + modulation)).to(type);
   const Tensors parts = modulation.unsqueeze(1).chunk(3, -1);
@@ -25,6 +29,7 @@ Tensor rms_norm(const Tensor& x, const Tensor& modulation, at::ScalarType type) 
 }
 
 Tensor add_update(const Tensor& x, const Tensor& update, const Tensor& modulation) {
+  if (const FusedOps* fused = fused_for(x)) return fused->add_update(x, update, modulation);
   if (!is_adaptive(x, modulation)) return x + update;
   const Tensor gate = modulation.unsqueeze(1).narrow(2, 2 * x.size(1), x.size(1));
   return at::addcmul(in_groups(x, modulation), in_groups(update, modulation), gate).view_as(x);

@@ -1,19 +1,40 @@
 #include "ops/packing.h"
 
 #include "core/errors.h"
+#include "ops/fused.h"
 
 namespace tvla {
+namespace {
 
-Precision choose_precision(Precision wanted, at::Device) {
-  return wanted == Precision::automatic ? Precision::bf16 : wanted;
+bool is_native(Precision precision, at::Device device) {
+  const FusedOps* const fused = fused_ops(device.type());
+  return fused != nullptr ? fused->has(precision) : precision == Precision::bf16 && device.is_cuda();
 }
 
-at::ScalarType activation_type(Precision precision, at::Device) {
-  return precision == Precision::fp32 ? at::kFloat : at::kBFloat16;
+}  // namespace
+
+Precision choose_precision(Precision wanted, at::Device device) {
+  if (wanted == Precision::automatic) return is_native(Precision::bf16, device) ? Precision::bf16 : Precision::fp32;
+  if (wanted == Precision::int8 && !is_native(wanted, device)) {
+    reject("int8 needs a CPU, and a build with oneDNN and Highway; use bf16 or fp32 on {}", device.str());
+  }
+  if (wanted == Precision::fp8 && !is_native(wanted, device)) {
+    reject("fp8 needs a CUDA device of compute capability 8.9 or later; use int8, bf16 or fp32 on {}", device.str());
+  }
+  return wanted;
+}
+
+at::ScalarType activation_type(Precision precision, at::Device device) {
+  return precision == Precision::bf16 || (precision != Precision::fp32 && is_native(Precision::bf16, device))
+             ? at::kBFloat16
+             : at::kFloat;
 }
 
 std::unique_ptr<Linear> pack_linear(const Tensor& weight, const Tensor& bias, Precision precision, at::Device device) {
   const at::ScalarType type = activation_type(precision, device);
+  if (const FusedOps* const fused = fused_ops(device.type()); fused != nullptr && fused->has(precision)) {
+    return fused->pack(weight.to(device), bias, precision, type);
+  }
   return std::make_unique<DenseLinear>(weight.to(device, type, false, true), bias.defined() ? bias.to(type) : bias,
                                        type);
 }

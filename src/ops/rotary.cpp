@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "ops/fused.h"
+
 namespace tvla {
 namespace {
 
@@ -25,6 +27,7 @@ Rotation::Rotation(std::span<const std::int64_t> positions, int head_dim, at::De
 }
 
 Heads split_and_rotate(const Tensor& qkv, int heads, int kv_heads, const Rotation& rotation) {
+  if (const FusedOps* fused = fused_for(qkv)) return fused->split_and_rotate(qkv, heads, kv_heads, rotation);
   const Tensors parts =
       qkv.view({qkv.size(0), heads + 2 * kv_heads, -1}).split_with_sizes({heads + kv_heads, kv_heads}, 1);
   const Tensors rotated = rotate(parts[0], rotation).split_with_sizes({heads, kv_heads}, 1);

@@ -15,4 +15,17 @@ tvla_add_library(runtime
   PRECOMPILE <ATen/ATen.h>)
 target_include_directories(tvla_runtime SYSTEM PRIVATE ${SENTENCEPIECE_INCLUDE_DIR})
 
+find_package(dnnl 3 CONFIG QUIET)
+find_package(hwy 1.2 CONFIG QUIET)
+if(dnnl_FOUND AND hwy_FOUND)
+  tvla_add_folders(tvla_runtime src ops/cpu)
+  target_link_libraries(tvla_runtime PRIVATE DNNL::dnnl hwy::hwy)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/ops/cpu/simd.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+else()
+  message(WARNING "Without oneDNN and Highway, CPU inference runs on plain LibTorch ops and has no int8")
+endif()
+
 tvla_add_commands(runtime FILES inspect_bundle.cpp replay.cpp LINK tvla::runtime)
+
+tvla_add_tests(runtime FOLDERS ops model transforms bundle runtime LINK tvla::runtime tvla_torch ${SENTENCEPIECE_LIBRARY}
+               PRECOMPILE <ATen/ATen.h>)

@@ -55,7 +55,7 @@ class Rollout::Impl {
   void observe(const Observation& observation) {
     check_time(observation.time);
     if (timeline_.wants(observation.time)) timeline_.add(next_frame(observation, true));
-    episode_.latest = observation.time;
+    advance_to(observation.time);
     episode_.observes = true;
     forecast();
   }
@@ -68,15 +68,17 @@ class Rollout::Impl {
     check_past(past);
     const auto request = std::make_shared<const Request>(make_request(*engine_, past, present, intervention_));
     publish(request);
+    advance_to(observation.time);
+    const std::uint64_t seed = seed_of_call(observation.time);
 
     ActionChunk chunk{observation.time,       1 / info().fps, static_cast<int>(info().actions.size()), {},
                       request->past_segments, past.missing};
     compute([&] {
       const Context context = cache_.encode(*request);
-      chunk.values = plan_actions(*engine_, *request, context, noise(options), observation.state, options.guidance);
+      chunk.values =
+          plan_actions(*engine_, *request, context, noise(options, seed), observation.state, options.guidance);
     });
-    ++episode_.calls;
-    episode_.latest = observation.time;
+
     timeline_.add(present);
     expect_call_at(observation.time + info().replan / info().fps);
     return chunk;
@@ -98,7 +100,9 @@ class Rollout::Impl {
   struct Episode {
     std::string instruction;
     std::uint64_t seed = 0;
-    std::uint64_t calls = 0;
+    std::optional<double> start;      // s, of the first observation
+    std::int64_t call_frame = -1;     // of the last call, counted from the start
+    int repeats = 0;                  // earlier calls at that same frame
     std::optional<double> latest;     // s, of the newest observation
     std::optional<double> next_call;  // s
     bool observes = false;            // whether the caller has ever given a frame between calls
@@ -136,9 +140,21 @@ class Rollout::Impl {
     return std::make_shared<Frame>(make_frame(*engine_, observation, episode_.instruction, first_image, only_history));
   }
 
-  Tensor noise(const ActOptions& options) const {
+  void advance_to(double time) {
+    episode_.latest = time;
+    if (!episode_.start) episode_.start = time;
+  }
+
+  // By frame and not by count, so that the last calls of an episode can be replayed without the earlier ones.
+  std::uint64_t seed_of_call(double time) {
+    const std::int64_t frame = std::llround((time - *episode_.start) * info().fps);
+    episode_.repeats = std::exchange(episode_.call_frame, frame) == frame ? episode_.repeats + 1 : 0;
+    return mix_seed({episode_.seed, static_cast<std::uint64_t>(frame), static_cast<std::uint64_t>(episode_.repeats)});
+  }
+
+  Tensor noise(const ActOptions& options, std::uint64_t seed) const {
     const ModelConfig& model = engine_->spec.model;
-    if (options.noise.empty()) return draw_noise(model, mix_seed({episode_.seed, episode_.calls}));
+    if (options.noise.empty()) return draw_noise(model, seed);
     return at::tensor(at::ArrayRef(options.noise.data(), options.noise.size()))
         .view({1, model.horizon, model.action_width});
   }

@@ -1,0 +1,146 @@
+#include "ops/cpu/matmul.h"
+
+#include <omp.h>
+
+#include <map>
+#include <oneapi/dnnl/dnnl.hpp>
+
+namespace tvla::cpu {
+namespace {
+
+using Layout = dnnl::memory::desc;
+using Type = dnnl::memory::data_type;
+
+constexpr std::size_t kMostKernels = 1024;  // a thread; each prompt length needs a few
+constexpr std::int64_t kTypicalRows = 256;
+
+const dnnl::engine& engine() {
+  static const auto* const cpu = new dnnl::engine(dnnl::engine::kind::cpu, 0);  // outlives every thread's kernels
+  return *cpu;
+}
+
+bool has(dnnl::cpu_isa wanted) {
+  const auto bits = static_cast<unsigned>(wanted);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+}
+
+Type weight_type(Operands type) {
+  return type == Operands::f32 ? Type::f32 : type == Operands::bf16 ? Type::bf16 : Type::s8;
+}
+
+// oneDNN plans for as many threads as OpenMP would give it.
+class OneThread {
+ public:
+  OneThread() { omp_set_num_threads(1); }
+  ~OneThread() { omp_set_num_threads(previous_); }
+
+ private:
+  int previous_ = omp_get_max_threads();
+};
+
+dnnl::matmul::primitive_desc describe(const Product& product, const Layout& b) {
+  const bool int8 = product.type == Operands::int8;
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  if (product.accumulate) {
+    dnnl::post_ops sum;
+    sum.append_sum();
+    attributes.set_post_ops(sum);
+  }
+  return {engine(),
+          Layout({product.rows, product.depth}, int8 ? Type::u8 : weight_type(product.type), {product.a_stride, 1}), b,
+          Layout({product.rows, product.columns}, int8 ? Type::s32 : Type::f32, {product.c_stride, 1}), attributes};
+}
+
+Layout packed_layout(Operands type, std::int64_t columns, std::int64_t depth) {
+  const OneThread one;
+  return describe({type, kTypicalRows, columns, depth, depth, 0, columns},
+                  {{depth, columns}, weight_type(type), dnnl::memory::format_tag::any})
+      .weights_desc();
+}
+
+Layout right_layout(const Product& product) {
+  if (product.b_stride == 0) return packed_layout(product.type, product.columns, product.depth);
+  return {{product.depth, product.columns},
+          weight_type(product.type),
+          product.b_transposed ? dnnl::memory::dims{1, product.b_stride} : dnnl::memory::dims{product.b_stride, 1}};
+}
+
+struct Kernel {
+  explicit Kernel(const dnnl::matmul::primitive_desc& description)
+      : primitive(description),
+        a(description.src_desc(), engine(), nullptr),
+        b(description.weights_desc(), engine(), nullptr),
+        c(description.dst_desc(), engine(), nullptr),
+        scratch(description.scratchpad_desc(), engine(), nullptr),
+        scratch_bytes(description.scratchpad_desc().get_size()) {}
+
+  dnnl::matmul primitive;
+  dnnl::memory a;
+  dnnl::memory b;
+  dnnl::memory c;
+  dnnl::memory scratch;
+  std::size_t scratch_bytes;
+};
+
+struct ThreadState {
+  dnnl::stream stream{engine()};
+  std::map<Product, Kernel> kernels;
+  std::vector<std::byte> scratch;
+};
+
+ThreadState& thread_state() {
+  thread_local ThreadState state;
+  return state;
+}
+
+}  // namespace
+
+bool has_bf16() { return has(dnnl::cpu_isa::avx512_core_bf16); }
+
+bool has_vnni() { return has(dnnl::cpu_isa::avx512_core_vnni) || has(dnnl::cpu_isa::avx2_vnni); }
+
+void Product::operator()(const void* a, const void* b, void* c) const {
+  const OneThread one;
+  ThreadState& state = thread_state();
+  auto found = state.kernels.find(*this);
+  if (found == state.kernels.end()) {
+    if (state.kernels.size() == kMostKernels) state.kernels.clear();
+    found = state.kernels.emplace(*this, describe(*this, right_layout(*this))).first;
+    state.scratch.resize(std::max(state.scratch.size(), found->second.scratch_bytes));
+  }
+  const Kernel& kernel = found->second;
+  kernel.a.set_data_handle(const_cast<void*>(a));
+  kernel.b.set_data_handle(const_cast<void*>(b));
+  kernel.c.set_data_handle(c);
+  kernel.scratch.set_data_handle(state.scratch.data());
+  const dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, kernel.a.get()},
+                                       {DNNL_ARG_WEIGHTS, kernel.b.get()},
+                                       {DNNL_ARG_DST, kernel.c.get()},
+                                       {DNNL_ARG_SCRATCHPAD, kernel.scratch.get()}};
+  dnnl::error::wrap_c_api(
+      dnnl_primitive_execute(kernel.primitive.get(), state.stream.get(), std::size(arguments), arguments),
+      "a matrix product failed");
+}
+
+struct Packing::Layouts {
+  Layout plain;
+  Layout packed;
+};
+
+Packing::Packing(Operands type, std::int64_t columns, std::int64_t depth)
+    : layouts_(std::make_unique<Layouts>(Layouts{{{depth, columns}, weight_type(type), dnnl::memory::dims{1, depth}},
+                                                 packed_layout(type, columns, depth)})) {}
+
+Packing::~Packing() = default;
+
+std::int64_t Packing::bytes() const { return static_cast<std::int64_t>(layouts_->packed.get_size()); }
+
+void Packing::pack(const void* weights, void* packed) const {
+  const OneThread one;
+  dnnl::memory from(layouts_->plain, engine(), const_cast<void*>(weights));
+  dnnl::memory to(layouts_->packed, engine(), packed);
+  dnnl::reorder(from, to).execute(thread_state().stream, from, to);
+}
+
+}  // namespace tvla::cpu

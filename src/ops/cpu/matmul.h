@@ -1,0 +1,51 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+
+// Matrix products through oneDNN, each on the calling thread alone. Callers share tiles out between threads, which
+// lets them finish a tile while it is still in the cache.
+namespace tvla::cpu {
+
+/// Of the operands. Sums are float32, or int32 for `int8`, whose left operand is unsigned.
+enum class Operands { f32, bf16, int8 };
+
+constexpr std::int64_t size_of(Operands type) { return type == Operands::f32 ? 4 : type == Operands::bf16 ? 2 : 1; }
+
+bool has_bf16();
+/// Without VNNI, pairs of int8 products are added in 16 bits and can saturate.
+bool has_vnni();
+
+/// c [rows, columns] = a [rows, depth] b [depth, columns]. Strides count values from one row to the next.
+struct Product {
+  Operands type = Operands::f32;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t depth = 0;
+  std::int64_t a_stride = 0;
+  std::int64_t b_stride = 0;  ///< 0 if b was packed by `pack`.
+  std::int64_t c_stride = 0;
+  bool b_transposed = false;  ///< b is stored as [columns, depth].
+  bool accumulate = false;    ///< c += a b
+
+  auto operator<=>(const Product&) const = default;
+  void operator()(const void* a, const void* b, void* c) const;
+};
+
+/// The layout in which oneDNN reads a right operand fastest, for any number of rows.
+class Packing {
+ public:
+  Packing(Operands type, std::int64_t columns, std::int64_t depth);
+  ~Packing();
+
+  std::int64_t bytes() const;
+  /// `weights` is [columns, depth], in the operands' type.
+  void pack(const void* weights, void* packed) const;
+
+ private:
+  struct Layouts;
+  std::unique_ptr<const Layouts> layouts_;
+};
+
+}  // namespace tvla::cpu

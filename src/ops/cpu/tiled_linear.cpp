@@ -1,0 +1,98 @@
+#include "ops/cpu/tiled_linear.h"
+
+namespace tvla::cpu {
+namespace {
+
+std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+// oneDNN's widest kernel has 64 outputs. Wider tiles reread the input less, if enough of them remain to share out.
+std::int64_t tile_width(std::int64_t outputs) {
+  return outputs % 512 == 0 && outputs >= 4096 ? 256 : std::min<std::int64_t>(outputs, 64);
+}
+
+// Rows are cut to keep a tile's sums in the cache, and further only if threads would otherwise be idle.
+std::int64_t tile_height(std::int64_t tokens, std::int64_t tiles) {
+  constexpr std::int64_t kTallest = 1024;
+  constexpr std::int64_t kShortest = 64;
+  const std::int64_t for_threads = std::min(ceil_div(4L * at::get_num_threads(), tiles), tokens / kShortest);
+  return ceil_div(tokens, std::max(ceil_div(tokens, kTallest), for_threads));
+}
+
+}  // namespace
+
+TiledLinear::TiledLinear(Operands operands, std::int64_t outputs, std::int64_t depth, Tensor bias,
+                         at::ScalarType output_type)
+    : operands_(operands),
+      outputs_(outputs),
+      depth_(depth),
+      tile_width_(tile_width(outputs)),
+      tiles_(ceil_div(outputs, tile_width_)),
+      bias_(std::move(bias)),
+      output_type_(output_type) {}
+
+Rows TiledLinear::outputs_of(std::int64_t tile) const {
+  return {tile * tile_width_, std::min(tile_width_, outputs_ - tile * tile_width_)};
+}
+
+void TiledLinear::pack(const std::function<void(std::int64_t, void*)>& write) {
+  const Packing whole(operands_, tile_width_, depth_);
+  const Packing last(operands_, outputs_of(tiles_ - 1).count, depth_);
+  tile_bytes_ = whole.bytes();
+  packed_ = weight_memory((tiles_ - 1) * tile_bytes_ + last.bytes());
+  auto* const packed = packed_.data_ptr<std::uint8_t>();
+  const std::int64_t row_bytes = depth_ * size_of(operands_);
+  for_rows(tiles_, tile_width_ * depth_, [&](std::int64_t tile) {
+    thread_local Workspace workspace;
+    auto* const plain = workspace.get<std::byte>(tile_width_ * row_bytes);
+    const Rows outputs = outputs_of(tile);
+    for (std::int64_t i = 0; i < outputs.count; ++i) write(outputs.begin + i, plain + i * row_bytes);
+    (tile + 1 < tiles_ ? whole : last).pack(plain, packed + tile * tile_bytes_);
+  });
+}
+
+void TiledLinear::multiply(const Input& input, Rows rows, std::int64_t tile, float* sums) const {
+  const Rows outputs = outputs_of(tile);
+  const std::int64_t stride = input.values.stride(0);
+  Product{operands_, rows.count, outputs.count, depth_, stride, 0, outputs.count}(
+      static_cast<const std::byte*>(input.values.const_data_ptr()) + rows.begin * stride * size_of(operands_),
+      static_cast<const std::byte*>(packed_.const_data_ptr()) + tile * tile_bytes_, sums);
+  const Values bias = values_of(bias_) + outputs.begin;
+  for (std::int64_t i = 0; i < rows.count; ++i) {
+    float* const row = sums + i * outputs.count;
+    restore(row, input, rows.begin + i, outputs);
+    if (bias) simd().add(row, bias, {}, row, outputs.count);
+  }
+}
+
+Tensor TiledLinear::activated(const Tensor& x, Activation activation) const {
+  const bool gated = activation == Activation::geglu;
+  if (gated && outputs_ % (2 * tile_width_) != 0) return activate((*this)(x), activation);  // gates straddle tiles
+
+  const Input input = prepare(x.reshape({-1, x.size(-1)}));
+  const std::int64_t tokens = input.values.size(0);
+  const std::int64_t width = gated ? outputs_ / 2 : outputs_;
+  const std::int64_t tiles = gated ? tiles_ / 2 : tiles_;
+  const std::int64_t height = tile_height(tokens, tiles);
+  at::DimVector shape(x.sizes());
+  shape.back() = width;
+  Tensor y = recycled_tensor(shape, output_type_);
+  const Values result = values_of(y);
+
+  for_tasks(ceil_div(tokens, height) * tiles, tokens * outputs_ * depth_, [&](std::int64_t task) {
+    const std::int64_t tile = task % tiles;
+    const Rows rows{task / tiles * height, std::min(height, tokens - task / tiles * height)};
+    const Rows outputs = outputs_of(tile);
+    thread_local Workspace workspace;
+    auto* const sums = workspace.get<float>(2 * height * tile_width_);
+    float* const factors = gated ? sums + height * tile_width_ : nullptr;
+    multiply(input, rows, tile, sums);
+    if (gated) multiply(input, rows, tile + tiles, factors);
+    if (activation != Activation::none) simd().gelu(sums, factors, sums, rows.count * outputs.count);
+    for (std::int64_t i = 0; i < rows.count; ++i) {
+      simd().scale(sums + i * outputs.count, 1, result + ((rows.begin + i) * width + outputs.begin), outputs.count);
+    }
+  });
+  return y;
+}
+
+}  // namespace tvla::cpu

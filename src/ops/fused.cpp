@@ -1,0 +1,16 @@
+#include "ops/fused.h"
+
+namespace tvla {
+namespace {
+
+constinit std::array<const FusedOps*, at::COMPILE_TIME_MAX_DEVICE_TYPES> backends{};
+
+}  // namespace
+
+FusedBackend::FusedBackend(at::DeviceType device, const FusedOps& ops) {
+  backends[static_cast<std::size_t>(device)] = &ops;
+}
+
+const FusedOps* fused_ops(at::DeviceType device) { return backends[static_cast<std::size_t>(device)]; }
+
+}  // namespace tvla

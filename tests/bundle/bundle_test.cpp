@@ -1,0 +1,104 @@
+#include "runtime/replay.h"
+#include "support/tiny_policy.h"
+#include "tvla/rollout.h"
+
+namespace tvla {
+namespace {
+
+using test::rejection;
+using test::TemporaryFolder;
+using test::TinyPolicy;
+using testing::HasSubstr;
+
+const Overrides kFlow{"history.kind=temporal_flow", "history.decoder_width=8"};
+
+std::vector<double> actions_of(const Policy& policy) {
+  Rollout rollout(policy);
+  rollout.reset("open the drawer");
+  return rollout.act(test::TinyFrame(0).observation).values;
+}
+
+std::map<std::string, Tensor> tensors_of(const fs::path& file) {
+  const Safetensors stored(file);
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [name, array] : stored.arrays()) tensors[name] = mapped_tensor(stored, name).clone();
+  return tensors;
+}
+
+TEST(Bundle, GivesTheSameActionsAfterBeingMoved) {
+  const TemporaryFolder folder;
+  TinyPolicy(kFlow).save(folder / "here");
+  const std::vector<double> before = actions_of(Policy(folder / "here"));
+  fs::rename(folder / "here", folder / "there");
+  EXPECT_EQ(actions_of(Policy(folder / "there")), before);
+}
+
+TEST(Bundle, OfFormatVersion1StillGivesItsActions) {
+  const fs::path stored = test::source_path("tests/bundle/version_1");
+  const std::vector<ActionChunk> chunks =
+      replay(Policy(stored / "bundle", {.precision = Precision::fp32}), stored / "observations.safetensors");
+  const Tensor expected = mapped_tensor(Safetensors(stored / "actions.safetensors"), "actions");
+  EXPECT_EQ(chunks.back().history_used, 2);
+  EXPECT_LT(test::largest_difference(at::tensor(chunks.back().values), expected[-1].flatten()), 1e-4);
+}
+
+TEST(Bundle, NamesEachTensorThatIsMissingMisshapenOrUnused) {
+  const TemporaryFolder folder;
+  TinyPolicy({"history.kind=temporal_flow", "model.vision.depth=1", "model.language.depth=1"}).save(folder.path());
+  const fs::path file = folder / "model.safetensors";
+  const auto whole = tensors_of(file);
+  const auto error_with = [&](const std::function<void(std::map<std::string, Tensor>&)>& change) {
+    auto tensors = whole;
+    change(tensors);
+    write_tensors(file, tensors);
+    return rejection([&] { Bundle::open(folder.path()); });
+  };
+  for (const std::string& name : std::views::keys(whole)) {
+    EXPECT_THAT(error_with([&](auto& tensors) { tensors.erase(name); }), HasSubstr("`" + name + "`"));
+    EXPECT_THAT(error_with([&](auto& tensors) { tensors[name] = tensors[name].unsqueeze(0); }),
+                HasSubstr("`" + name + "`"));
+  }
+  EXPECT_THAT(error_with([](auto& tensors) { tensors["adapter"] = at::ones({1}); }), HasSubstr("`adapter`"));
+}
+
+TEST(Bundle, RefusesANewerFormat) {
+  EXPECT_THAT(rejection([] { TinyPolicy({"format_version=2"}); }), HasSubstr("upgrade tvla"));
+}
+
+TEST(Bundle, ReplacesABundleButNothingElse) {
+  const TemporaryFolder folder;
+  TinyPolicy().save(folder / "b");
+  const TinyPolicy flow(kFlow);
+  EXPECT_THAT(rejection([&] {
+                write_bundle(folder / "b", flow.spec, flow.tokenizer,
+                             [](const ParameterInfo& p) { return at::full(p.shape, NAN); });
+              }),
+              HasSubstr("NaN"));
+  EXPECT_EQ(Bundle::open(folder / "b").spec.history->kind(), "none");
+  flow.save(folder / "b");
+  EXPECT_EQ(Bundle::open(folder / "b").spec.history->kind(), "temporal_flow");
+
+  write_file(folder / "b/notes.txt", "mine");
+  EXPECT_THAT(rejection([&] { flow.save(folder / "b"); }), HasSubstr("would be lost"));
+  EXPECT_EQ(read_file(folder / "b/notes.txt"), "mine");
+}
+
+TEST(Bundle, TheCommandsReportBadInputWithStatus2) {
+  const TemporaryFolder folder;
+  TinyPolicy().save(folder / "b");
+  EXPECT_EQ(test::run_tvla({"inspect", folder / "b", "--json"}).json()["history"]["kind"], "none");
+
+  const test::CommandResult wrong_cameras =
+      test::run_tvla({"replay", folder / "b", test::source_path("tests/golden/streampi/observations.safetensors"),
+                      "--out", folder / "out"});
+  EXPECT_EQ(wrong_cameras.status, 2);
+  EXPECT_THAT(wrong_cameras.errors, HasSubstr("observations.safetensors"));
+
+  fs::resize_file(folder / "b/model.safetensors", 50'000);
+  const test::CommandResult cut = test::run_tvla({"inspect", folder / "b"});
+  EXPECT_EQ(cut.status, 2);
+  EXPECT_THAT(cut.errors, HasSubstr("model.safetensors is cut short"));
+}
+
+}  // namespace
+}  // namespace tvla
