@@ -103,7 +103,10 @@ Json convert(const ImportOptions& options) {
   const Checkpoint checkpoint(options.checkpoint);
   const Tokenizer tokenizer(read_file(options.tokenizer), options.tokenizer.string());
   const Weights weights = read_weights(checkpoint, options.base);
-  const ModelConfig sizes = measure(weights);
+  ModelConfig sizes = measure(weights);
+  // Only openpi's PyTorch trainer leaves this file; what its converter writes was trained in JAX.
+  sizes.language.bf16_rotary =
+      checkpoint.has("metadata.pt") && weights.tensors.at(kEmbedding).info.type == DataType::bf16;
   if (tokenizer.vocabulary() != sizes.language.vocabulary) {
     reject("{} has {} pieces, but tensor `{}` has {} rows; give the tokenizer that the model was trained with",
            options.tokenizer.string(), tokenizer.vocabulary(), weights.tensors.at(kEmbedding).info.name,

@@ -139,7 +139,8 @@ ModelConfig measure(const Weights& weights) {
 }
 
 bool has_released_size(const ModelConfig& model) {
-  return model.vision == VisionConfig() && model.language == LanguageConfig() && model.expert == ExpertConfig();
+  return model.vision == VisionConfig() &&
+         model.language == LanguageConfig{.bf16_rotary = model.language.bf16_rotary} && model.expert == ExpertConfig();
 }
 
 Weights split_parameters(const Weights& parameters, const ModelConfig& model) {

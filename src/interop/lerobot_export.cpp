@@ -133,6 +133,7 @@ Json write_lerobot_settings(const fs::path& folder, const PolicySpec& spec) {
   const Json config = {{"type", "pi05"},
                        {"input_features", inputs},
                        {"output_features", {{kActionFeature, feature("ACTION", {std::ssize(space.actions)})}}},
+                       {"dtype", torch_precision(spec)},
                        {"chunk_size", spec.model.horizon},
                        {"n_action_steps", spec.replan},
                        {"max_action_dim", spec.model.action_width},

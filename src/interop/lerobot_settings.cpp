@@ -187,6 +187,7 @@ PolicySpec read_lerobot_settings(const fs::path& folder, const ModelConfig& size
   PolicySpec spec{.model = sizes};
   spec.model.horizon = config.at("chunk_size").get<int>();
   spec.model.steps = config.at("num_inference_steps").get<int>();
+  spec.model.language.bf16_rotary = config.value("dtype", "float32") == "bfloat16";
   spec.replan = config.at("n_action_steps").get<int>();
   spec.cameras = read_cameras(config, before);
   spec.history = read_history(Config::parse("kind: none"), spec.camera_names());

@@ -39,7 +39,7 @@ Json write_openpi_settings(const fs::path& folder, const PolicySpec& spec) {
                        {"action_horizon", spec.model.horizon},
                        {"paligemma_variant", "gemma_2b"},
                        {"action_expert_variant", "gemma_300m"},
-                       {"precision", "float32"}};
+                       {"precision", torch_precision(spec)}};
   write_file(folder / "config.json", config.dump(2));
   const Json statistics = {{"state", statistics_of(spec.space.state_normalizer)},
                            {"actions", statistics_of(spec.space.action_normalizer)}};

@@ -36,7 +36,9 @@ PolicySpec read_preset(const fs::path& checkpoint, const ModelConfig& sizes, con
   const Config preset = is_file ? Config::load(options.preset) : Config::built_in("presets/" + options.preset);
   const auto asset = preset.find<std::string>("assets");
   PolicySpec spec = PolicySpec::read(preset);
+  const bool bf16_rotary = spec.model.language.bf16_rotary || sizes.language.bf16_rotary;
   spec.model = {sizes.vision, sizes.language, sizes.expert, sizes.action_width, spec.model.horizon, spec.model.steps};
+  spec.model.language.bf16_rotary = bf16_rotary;
 
   // openpi's PyTorch checkpoints record the horizon, and nothing else of a preset.
   if (const fs::path config = checkpoint / "config.json"; fs::exists(config)) {

@@ -20,7 +20,7 @@ Tensor time_features(const Tensor& times, int width) {
 
 ActionExpert::ActionExpert(const ModelConfig& config, const Scope& scope)
     : width_(config.expert.width),
-      head_dim_(config.language.head_dim),
+      heads_(config.language),
       horizon_(config.horizon),
       action_in_(scope.linear("action_in", config.action_width, width_, Start::zeros, LinearUse::exact)),
       time_in_(scope.linear("time_in", width_, width_, Start::zeros, LinearUse::conditioning)),
@@ -51,7 +51,7 @@ std::shared_ptr<const Layout> ActionExpert::lay_out(std::span<const ActionSegmen
   std::vector<NewSegment> placed;
   for (const auto& [sample, readout] : segments)
     placed.push_back({{sample, kUnseen}, horizon_, readout->position, readout->sees});
-  return std::make_shared<const Layout>(placed, context, head_dim_, device);
+  return std::make_shared<const Layout>(placed, context, heads_, device);
 }
 
 Tensor ActionExpert::velocity(const Tensor& noisy, std::span<const Tensor> modulations,

@@ -29,7 +29,7 @@ class ActionExpert {
 
  private:
   int width_;
-  int head_dim_;
+  LanguageConfig heads_;
   int horizon_;
   std::unique_ptr<Linear> action_in_;
   std::unique_ptr<Linear> time_in_;

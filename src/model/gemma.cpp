@@ -39,9 +39,10 @@ std::vector<AttentionBlock> blocks_of(std::span<const NewSegment> segments, std:
 
 }  // namespace
 
-Layout::Layout(std::span<const NewSegment> segments, const Context& context, int head_dim, at::Device device)
+Layout::Layout(std::span<const NewSegment> segments, const Context& context, const LanguageConfig& heads,
+               at::Device device)
     : rows(rows_of(segments)),
-      rotation(positions_of(segments), head_dim, device),
+      rotation(positions_of(segments), heads.head_dim, device, heads.bf16_rotary),
       plan(blocks_of(segments, rows, context)) {}
 
 Gemma::Gemma(const LanguageConfig& heads, int width, int mlp, LinearUse last_use, const Scope& scope)

@@ -19,7 +19,7 @@ struct NewSegment {
 
 /// Where a pass's tokens sit and what they attend to.
 struct Layout {
-  Layout(std::span<const NewSegment> segments, const Context& context, int head_dim, at::Device device);
+  Layout(std::span<const NewSegment> segments, const Context& context, const LanguageConfig& heads, at::Device device);
 
   std::vector<Rows> rows;  ///< Of each segment among the new tokens.
   Rotation rotation;

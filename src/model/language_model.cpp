@@ -51,7 +51,7 @@ Encoding LanguageModel::encode(std::span<const Prefix> prefixes, std::span<const
     const Segment& segment = segment_at(prefixes, id);
     placed.push_back({id, segment.length(patches_), segment.position, segment.sees, segment.causal});
   }
-  const auto layout = std::make_shared<const Layout>(placed, context, config_.head_dim, embedding_.device());
+  const auto layout = std::make_shared<const Layout>(placed, context, config_, embedding_.device());
 
   std::vector<Rows> output_rows;
   for (const SegmentId id : outputs)

@@ -33,7 +33,8 @@ LanguageConfig read_language(const Config& section, const LanguageConfig& defaul
                                 section.within("kv_heads", defaults.kv_heads, 1, kMaxHeads),
                                 section.within("head_dim", defaults.head_dim, 2, 1024),
                                 section.within("mlp", defaults.mlp, 1, kMaxMlp),
-                                section.within("vocabulary", defaults.vocabulary, 4, 1 << 21)};
+                                section.within("vocabulary", defaults.vocabulary, 4, 1 << 21),
+                                section.get("bf16_rotary", defaults.bf16_rotary)};
   require_multiple(section, "heads", language.heads, "`kv_heads`", language.kv_heads);
   require_multiple(section, "head_dim", language.head_dim, "a rotary pair", 2);
   return language;

@@ -28,6 +28,8 @@ struct LanguageConfig {
   int head_dim = 256;
   int mlp = 16384;
   int vocabulary = 257152;
+  /// Rounds the rotary frequencies, as casting a whole PyTorch model to bf16 does. Weights trained so expect it.
+  bool bf16_rotary = false;
 
   bool operator==(const LanguageConfig&) const = default;
 };

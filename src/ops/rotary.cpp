@@ -19,8 +19,9 @@ Tensor rotate(const Tensor& heads, const Rotation& rotation) {
 
 }  // namespace
 
-Rotation::Rotation(std::span<const std::int64_t> positions, int head_dim, at::Device device) {
-  const Tensor frequencies = at::pow(kBase, at::arange(0, head_dim, 2, at::kDouble) / -head_dim);
+Rotation::Rotation(std::span<const std::int64_t> positions, int head_dim, at::Device device, bool bf16_frequencies) {
+  Tensor frequencies = at::pow(kBase, at::arange(0, head_dim, 2, at::kDouble) / -head_dim);
+  if (bf16_frequencies) frequencies = frequencies.to(at::kBFloat16).to(at::kDouble);
   const Tensor angles = index_tensor(positions, at::kCPU).view({-1, 1, 1}) * frequencies;
   cos = angles.cos().to(device, at::kFloat);
   sin = angles.sin().to(device, at::kFloat);

@@ -7,7 +7,7 @@ namespace tvla {
 /// The rotary embedding of some positions: float32 [tokens, 1, head_dim / 2] each.
 struct Rotation {
   Rotation() = default;
-  Rotation(std::span<const std::int64_t> positions, int head_dim, at::Device device);
+  Rotation(std::span<const std::int64_t> positions, int head_dim, at::Device device, bool bf16_frequencies = false);
 
   Tensor cos;
   Tensor sin;

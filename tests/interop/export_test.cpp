@@ -35,7 +35,7 @@ TEST(Export, GivesLeRobotItsOwnTensorsAndProcessorsBack) {
 }
 
 TEST(Export, KeepsEveryLeRobotSetting) {
-  for (const char* const name : {"relative", "mean_std", "identity"}) {
+  for (const char* const name : {"relative", "mean_std", "identity", "bfloat16"}) {
     Checkpoint checkpoint("lerobot");
     checkpoint.add(name);
     const ExportOptions options = exporting(checkpoint, ExportFormat::lerobot);

@@ -32,6 +32,13 @@ TEST_F(LeRobot, EveryNormalisationAndRelativeActionsGiveItsActions) {
   }
 }
 
+TEST_F(LeRobot, TrainingInBf16LeavesItsRoundedRotaryFrequenciesInTheBundle) {
+  checkpoint_.add("bfloat16");
+  EXPECT_LT(checkpoint_.error(), 1e-4);
+  checkpoint_.options.overrides = {"model.language.bf16_rotary=false"};
+  EXPECT_GT(checkpoint_.error(), 1e-3);
+}
+
 TEST_F(LeRobot, Version051NamesTheRelativeStepDifferently) {
   checkpoint_.add("relative");
   edit("policy_preprocessor.json", "/steps/2/registry_name", "delta_actions_processor");

@@ -66,7 +66,10 @@ def write_orbax():
 
 def golden_policy(**settings):
     config = peer.make_config(CAMERAS, width=6, chunk=50, **settings)
-    policy = peer.random_policy(config, peer.GOLDEN_SIZES)
+    policy = peer.random_policy(config, peer.GOLDEN_SIZES).float()  # a table that was rounded stays so
+    # bf16 also rounds the embedding's scale, by one part in 10,000 at full size. tvla does not follow that.
+    table = policy.model.paligemma_with_expert.paligemma.model.language_model.embed_tokens
+    table.embed_scale.fill_(table.embedding_dim**0.5)
     weights = load_file(GOLDEN / "lerobot/checkpoint/model.safetensors")
     policy.load_state_dict(
         {name.replace("vision_tower.", "vision_tower.vision_model."): weights[name] for name in weights}
@@ -97,6 +100,7 @@ def write_settings():
     relative = {"use_relative_actions": True, "action_feature_names": names}
     save("relative", *golden_policy(normalization_mapping=modes("MIN_MAX", "QUANTILE10"), **relative))
     save("mean_std", *golden_policy(normalization_mapping=modes("MEAN_STD", "MEAN_STD"), num_inference_steps=4))
+    save("bfloat16", *golden_policy(dtype="bfloat16"))
     save("identity", *golden_policy(normalization_mapping=modes("IDENTITY", "IDENTITY"), empty_cameras=1))
 
 

@@ -93,6 +93,28 @@ TEST(Orbax, AnInterruptedOrDamagedDownloadIsRefusedByName) {
   }
 }
 
+TEST(Orbax, MissingAndUnknownArraysAreRefusedByName) {
+  const Checkpoint checkpoint("openpi_libero", "pi05_libero");
+  fs::remove_all(checkpoint / "params");
+  fs::copy(fixture("counting"), checkpoint / "params", fs::copy_options::recursive);
+  EXPECT_THAT(checkpoint.refusal(), AllOf(HasSubstr("lacks `PaliGemma.img."), HasSubstr("`ragged`")));
+}
+
+TEST(Presets, AnOpenpiPyTorchCheckpointAddsItsHorizonAndHowItWasTrained) {
+  Checkpoint checkpoint("lerobot", "pi05_base");
+  write_file(checkpoint / "config.json", R"({"action_dim": 32, "action_horizon": 12, "precision": "bfloat16"})");
+  checkpoint.edit_weights([](TensorMap& tensors) {
+    for (auto& [name, value] : tensors) value = value.to(at::kBFloat16);
+  });
+  for (const bool trained_in_pytorch : {false, true}) {
+    if (trained_in_pytorch) write_file(checkpoint / "metadata.pt", "");
+    import_checkpoint(checkpoint.options);
+    const ModelConfig model = Bundle::open(checkpoint.options.out).spec.model;
+    EXPECT_EQ(model.horizon, 12);
+    EXPECT_EQ(model.language.bf16_rotary, trained_in_pytorch);
+  }
+}
+
 TEST(Presets, AreAskedForAndMustFitTheStatistics) {
   Checkpoint checkpoint("openpi_aloha_lora");
   EXPECT_THAT(checkpoint.refusal(), HasSubstr("--preset"));
