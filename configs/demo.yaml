@@ -10,7 +10,7 @@ job:
     urdf: robot/arm.urdf
     joints: {column: observation.state, names: [waist, shoulder, elbow]}
   camera:  # as in src/sim/assets/scene.xml
-    name: observation.images.front
+    name: front
     intrinsics: {fovy_degrees: 42}
     pose:
       position: [0.78, 0, 0.9]

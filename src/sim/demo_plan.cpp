@@ -5,6 +5,7 @@
 
 #include "core/config_tree.h"
 #include "core/errors.h"
+#include "core/job.h"
 #include "core/spelling.h"
 #include "sim/task.h"
 
@@ -53,6 +54,13 @@ Json settings_following(const DemonstrationSettings& recording) {
   return {{"eval", {{"environment", scene}, {"tasks", tasks}}}};
 }
 
+/// Only its top level: each section is read by the step that uses it.
+void check_keys(const DemoJob& job) {
+  const Config config = Config::parse(to_yaml(job.settings), job.name + ".yaml");
+  for (const char* key : {"output", "seed"}) config.skip(key);
+  Job{config}.reject_unread();
+}
+
 }  // namespace
 
 DemoPlan DemoPlan::read(const Overrides& overrides) {
@@ -75,14 +83,16 @@ DemoPlan DemoPlan::read(const Overrides& overrides) {
     if (name != "none" && name != "temporal_flow" && name != "stream") {
       config.section("policies").reject(name, "is not none, temporal_flow or stream");
     }
+    config.section("policies").skip(name);
     Json job = {{"output", name}, {"seed", plan.recording.seed}};
     for (const Json& part : {demo["job"], settings_following(plan.recording), demo["policies"][name]}) {
       if (!part.is_object()) reject("--set: `job` and `policies.{}` must be sections of a job", name);
       job.merge_patch(part);
     }
     plan.jobs.push_back({name, overridden(parse_config_tree(to_yaml(job), name, {}), for_jobs)});
+    check_keys(plan.jobs.back());
   }
-  for (const char* key : {"job", "policies"}) config.skip(key);
+  config.skip("job");
   config.reject_unread();
   plan.recording_settings = {{"seed", plan.recording.seed}, {"record", config.section("record").resolved()}};
   return plan;

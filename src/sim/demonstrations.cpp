@@ -15,6 +15,7 @@
 namespace tvla::sim {
 namespace {
 
+const std::string kImages = "observation.images.";
 constexpr const char* kState = "observation.state";
 constexpr const char* kAction = "action";
 constexpr double kNoiseCorrelation = 0.7;  // from one frame to the next
@@ -41,7 +42,7 @@ DatasetLayout layout_of(const SceneSettings& scene) {
   DatasetLayout layout{.fps = kFps,
                        .robot_type = "tvla_arm",
                        .columns = {{kState, kJointCount, joints}, {kAction, kJointCount, joints}}};
-  for (const View view : scene.views()) layout.cameras[camera_name(view)] = {kImageSide, kImageSide};
+  for (const View view : scene.views()) layout.cameras[kImages + camera_name(view)] = {kImageSide, kImageSide};
   return layout;
 }
 
@@ -61,7 +62,7 @@ std::optional<EpisodeData> attempt(ArmEnvironment& arm, const std::string& task,
   for (int frames_at_rest = 0; frames_at_rest <= kFramesAfterSuccess;) {
     const Scene& scene = arm.observe();
     const Joints targets = arm.simulation().expert_targets();
-    for (const auto& [camera, image] : scene.images) episode.frames[camera].push_back(image);
+    for (const auto& [camera, image] : scene.images) episode.frames[kImages + camera].push_back(image);
     append_row(episode.columns[kState], scene.state);
     append_row(episode.columns[kAction], targets);
 

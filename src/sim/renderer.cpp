@@ -94,8 +94,7 @@ Image Renderer::render(const World& world, View view, int side) {
     reject("the simulator draws 1 to {} pixels a side, not {}", graphics.context.offWidth, side);
   }
   graphics.arrange(world);
-  mjvCamera camera{.type = mjCAMERA_FIXED,
-                   .fixedcamid = graphics.id(mjOBJ_CAMERA, view == View::front ? "front" : "wrist")};
+  mjvCamera camera{.type = mjCAMERA_FIXED, .fixedcamid = graphics.id(mjOBJ_CAMERA, camera_name(view))};
   mjv_updateScene(graphics.model.get(), graphics.data.get(), &graphics.option, nullptr, &camera, mjCAT_ALL,
                   &graphics.scene);
 

@@ -12,10 +12,8 @@ enum class View { front, wrist };
 
 inline constexpr int kImageSide = 96;  ///< Of the demonstrations' frames.
 
-/// The camera's name in the recordings, and so in the bundles.
-constexpr const char* camera_name(View view) {
-  return view == View::front ? "observation.images.front" : "observation.images.wrist";
-}
+/// The camera's name in the scene, the recordings and the bundles.
+constexpr const char* camera_name(View view) { return view == View::front ? "front" : "wrist"; }
 
 /// Draws worlds with MuJoCo's OpenGL renderer, without a display. Any thread may use it, one at a time.
 class Renderer {
