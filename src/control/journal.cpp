@@ -1,6 +1,7 @@
 #include "control/journal.h"
 
 #include <ranges>
+#include <utility>
 
 #include "core/errors.h"
 #include "core/safetensors.h"
@@ -91,34 +92,39 @@ double Journal::history_seconds() const {
 void Journal::begin_episode(const std::string& instruction) {
   const std::scoped_lock lock(mutex_);
   instruction_ = instruction;
-  calls_ = 0;
+  earlier_instruction_.reset();
   entries_.clear();
+  next_is_anchor_ = true;
   replayable_from_ = -INFINITY;
 }
 
-// A file has one instruction, so the calls under the old one go.
+// A file has calls under one instruction, so those under the old one go.
 void Journal::change_instruction(const std::string& instruction) {
   const std::scoped_lock lock(mutex_);
-  instruction_ = instruction;
-  if (settings_.info.history == "stream") entries_.clear();  // which starts afresh
-  for (Entry& entry : entries_) entry.call.reset();
+  earlier_instruction_ = std::exchange(instruction_, instruction);
+  for (Entry& entry : entries_) {
+    entry.call.reset();
+    entry.is_anchor = &entry == &entries_.front();
+  }
+  next_is_anchor_ = true;
 }
 
 void Journal::add(const Snapshot& snapshot) {
   if (settings_.options.dump_calls == 0) return;
   const std::scoped_lock lock(mutex_);
   if (!entries_.empty() && !have_same_layout(entries_.back().snapshot, snapshot)) {
-    entries_.clear();
+    std::erase_if(entries_, [](const Entry& entry) { return !entry.is_anchor; });
+    for (Entry& anchor : entries_)
+      anchor = {{{anchor.snapshot.frames.time, snapshot.frames.images}, snapshot.tick}, true};
     replayable_from_ = snapshot.frames.time + history_seconds();
   }
-  entries_.push_back({snapshot});
+  entries_.push_back({snapshot, std::exchange(next_is_anchor_, false)});
 }
 
 void Journal::mark_call(const Guidance& guidance) {
   const std::scoped_lock lock(mutex_);
-  const std::uint64_t number = calls_++;
   if (entries_.empty() || entries_.back().snapshot.frames.time < replayable_from_) return;
-  entries_.back().call = {number, guidance};
+  entries_.back().call = {guidance};
   trim();
 }
 
@@ -132,23 +138,23 @@ void Journal::trim() {
     std::ranges::find_if(entries_, is_call)->call.reset();
   }
   const double oldest = std::ranges::find_if(entries_, is_call)->snapshot.frames.time - history_seconds();
-  const auto is_needed = [&](const Entry& entry) { return entry.snapshot.frames.time >= oldest; };
-  // The first frame stays, since a policy counts the phase of its history from it.
-  const auto first = entries_.begin() + (history_seconds() > 0 ? 1 : 0);
-  entries_.erase(first, std::find_if(first, entries_.end(), is_needed));
+  std::erase_if(entries_, [&](const Entry& entry) { return !entry.is_anchor && entry.snapshot.frames.time < oldest; });
 }
 
 void Journal::write(const fs::path& file) const {
   std::unique_lock lock(mutex_);
   const Entries entries = entries_;  // shares the images
   Metadata metadata{{"format_version", "1"}, {"task", instruction_}, {"seed", std::to_string(settings_.options.seed)}};
+  if (earlier_instruction_) {
+    const auto anchor = std::ranges::find(entries.rbegin(), entries.rend(), true, &Entry::is_anchor);
+    metadata["earlier_task"] = *earlier_instruction_;
+    metadata["task_from"] = std::to_string(entries.rend() - anchor - 1);
+  }
   lock.unlock();
-  const auto first = std::ranges::find_if(entries, is_call);
-  if (first == entries.end()) {
+  if (std::ranges::none_of(entries, is_call)) {
     fail("Controller: nothing to dump to {}: no call of this episode is on record (`dump_calls` is {})", file.string(),
          settings_.options.dump_calls);
   }
-  metadata["first_call"] = std::to_string(first->call->number);
   write_entries(file, entries, settings_.info, metadata);
 }
 

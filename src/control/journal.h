@@ -14,12 +14,14 @@ namespace tvla {
 class Journal {
  public:
   struct Call {
-    std::uint64_t number = 0;  ///< From 0 in each episode. With the seed, it decides the noise.
     Guidance guidance;
     std::vector<double> actions;  ///< Empty until the call has returned.
   };
   struct Entry {
     Snapshot snapshot;
+    /// The first frame of the episode, or of its present instruction. It is kept for its time, from which a policy
+    /// counts its noise and the phase of its history.
+    bool is_anchor = false;
     std::optional<Call> call;
   };
 
@@ -42,7 +44,8 @@ class Journal {
   const ControlSettings& settings_;
   mutable std::mutex mutex_;
   std::string instruction_;
-  std::uint64_t calls_ = 0;
+  std::optional<std::string> earlier_instruction_;
+  bool next_is_anchor_ = true;
   std::deque<Entry> entries_;
   double replayable_from_ = -INFINITY;  // an earlier call's history has frames that are not kept
 };

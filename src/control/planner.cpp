@@ -74,8 +74,12 @@ void Planner::receive_records() {
 
 bool Planner::advance() {
   std::optional<Snapshot> snapshot = next_snapshot();
-  if (!snapshot) return episode_.begun && episode_.next_call && agent_->prepare();
+  if (!snapshot) {
+    episode_.may_prepare = episode_.may_prepare && episode_.next_call && agent_->prepare();
+    return episode_.may_prepare;
+  }
 
+  episode_.may_prepare = true;
   follow_instruction();
   // After a backlog, plan from the newest frame.
   while (std::optional<Snapshot> newer = next_snapshot()) {
@@ -138,6 +142,7 @@ void Planner::schedule_call() {
   const double frames = std::max(std::round(late + row - tick.progress), std::ceil(late - kRounding));
   episode_.next_call = episode_.chunk.time + frames * settings_.frame_period();
   agent_->expect_call_at(*episode_.next_call);
+  episode_.may_prepare = true;
 }
 
 bool Planner::is_due(const Snapshot& snapshot) const {

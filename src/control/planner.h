@@ -31,6 +31,7 @@ class Planner {
   struct Episode {
     std::uint64_t number = 0;
     bool begun = false;
+    bool may_prepare = false;  // something has changed since the policy last had nothing to encode
     std::string instruction;
     std::deque<TickRecord> records;  // from the last frame on
     ActionChunk chunk;               // the newest

@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "ops/packing.h"
+#include "runtime/thread_team.h"
 
 namespace tvla {
 namespace {
@@ -102,7 +103,9 @@ Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, c
   if (weights.release) weights.release();
 }
 
-ComputeScope::ComputeScope(int threads) : previous_threads_(omp_get_max_threads()) {
+ComputeScope::ComputeScope(int threads) {
+  place_team_like_this_thread(threads);
+  previous_threads_ = omp_get_max_threads();
   at::internal::lazy_init_num_threads();  // or LibTorch's first parallel loop would undo the next line
   omp_set_num_threads(threads);
 }

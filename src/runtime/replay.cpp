@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "core/errors.h"
-#include "runtime/planning.h"
+#include "runtime/engine.h"
 #include "tvla/rollout.h"
 
 namespace tvla {
@@ -62,16 +62,7 @@ void start_episode(Rollout& rollout, const Safetensors& file) {
   if (read_count(file, "format_version") > kFormatVersion) {
     reject("{} has a `format_version` above {}; upgrade tvla", file.source(), kFormatVersion);
   }
-  rollout.reset(metadata.at("task"));
-}
-
-Tensor read_noise(const Safetensors& file, const ModelConfig& model, std::int64_t calls) {
-  if (file.contains("noise")) return read(file, "noise", at::kFloat, {calls, model.horizon, model.action_width});
-  Tensors drawn;
-  for (std::int64_t call = 0; call < calls; ++call) {
-    drawn.push_back(draw_noise(model, mix_seed({read_count(file, "seed"), read_count(file, "first_call") + call})));
-  }
-  return at::cat(drawn);
+  rollout.reset(metadata.at(metadata.contains("earlier_task") ? "earlier_task" : "task"), read_count(file, "seed"));
 }
 
 std::vector<Guidance> read_guidance(const Safetensors& file, const PolicyInfo& info, std::int64_t calls) {
@@ -102,12 +93,13 @@ std::vector<ActionChunk> replay(const Policy& policy, const fs::path& observatio
   const Tensor act = read(file, "act", at::kBool, {frames});
   const std::int64_t calls = act.defined() ? act.sum().item<std::int64_t>() : frames;
   if (calls == 0) reject("{}: `act` marks no frame as a call", file.source());
-  const Tensor noise = read_noise(file, spec.model, calls);
+  const Tensor noise = read(file, "noise", at::kFloat, {calls, spec.model.horizon, spec.model.action_width});
   const std::vector<Guidance> guidance = read_guidance(file, policy.info(), calls);
   const double period = spec.history->needs().spacing.value_or(spec.replan) / spec.fps;
 
   Rollout rollout(policy, {.background = false});
   start_episode(rollout, file);
+  const auto task_from = static_cast<std::int64_t>(read_count(file, "task_from"));
   std::vector<ActionChunk> chunks;
   for (std::int64_t i = 0; i < frames; ++i) {
     const std::span<const double> values = row_of<double>(state, i);
@@ -118,6 +110,7 @@ std::vector<ActionChunk> replay(const Policy& policy, const fs::path& observatio
                                      static_cast<int>(pixels.size(1))}});
     }
     try {
+      if (i == task_from) rollout.set_instruction(file.metadata().at("task"));
       if (act.defined() && !act[i].item<bool>()) {
         rollout.observe(observation);
       } else {

@@ -13,7 +13,7 @@ namespace tvla {
 ///   act              bool [N]: false for a frame that was only observed; without it, every frame is a call
 ///   noise            f32 [calls, horizon, padded action width]; without it, noise is drawn from the seed
 ///
-/// and the metadata `task` and, optionally, `seed` and `first_call`, the number in its episode of the first call.
+/// and the metadata `task` and, optionally, `seed`, and `earlier_task` for the frames before number `task_from`.
 /// A Controller's dump adds real-time chunking:
 ///
 ///   guidance         f64 [calls, horizon, action width], of which each call uses the first `guidance_rows`
