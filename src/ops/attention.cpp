@@ -54,14 +54,18 @@ Tensor select(const Tensor& tokens, const Tensor& rows) {
   return rows.defined() ? tokens.index_select(0, rows) : tokens;
 }
 
-Tensor stack(std::span<const KeyValues> pieces, Tensor KeyValues::* part) {
-  if (pieces.size() == 1) return pieces[0].*part;
-  Tensors parts;
-  for (const KeyValues& piece : pieces) parts.push_back(piece.*part);
-  return at::cat(parts);
-}
-
 }  // namespace
+
+KeyValues stacked(std::span<const KeyValues> pieces) {
+  if (pieces.size() == 1) return pieces[0];
+  Tensors keys;
+  Tensors values;
+  for (const KeyValues& piece : pieces) {
+    keys.push_back(piece.keys);
+    values.push_back(piece.values);
+  }
+  return {at::cat(keys), at::cat(values)};
+}
 
 const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Device device) const {
   if (dense_) return *dense_;
@@ -94,17 +98,16 @@ const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Dev
 
 Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) {
   if (const FusedOps* fused = fused_for(queries)) return fused->attention(queries, pieces, plan);
-  const Tensor keys = stack(pieces, &KeyValues::keys);
+  const auto [keys, values] = stacked(pieces);
   const AttentionPlan::Dense& dense = plan.dense(keys.size(0), queries.device());
   const std::int64_t heads = queries.size(1);
   const auto padded = [&](const Tensor& tokens, const Tensor& rows) {  // to [samples, heads, tokens, head_dim]
     const Tensor batch = select(tokens, rows).unflatten(0, {dense.samples, -1}).transpose(1, 2);
     return batch.unsqueeze(2).expand({-1, -1, heads / tokens.size(1), -1, -1}).flatten(1, 2);
   };
-  const Tensor result =
-      at::scaled_dot_product_attention(padded(queries, dense.query_rows), padded(keys, dense.key_rows),
-                                       padded(stack(pieces, &KeyValues::values), dense.key_rows),
-                                       dense.visible.defined() ? std::optional(dense.visible) : std::nullopt);
+  const Tensor result = at::scaled_dot_product_attention(
+      padded(queries, dense.query_rows), padded(keys, dense.key_rows), padded(values, dense.key_rows),
+      dense.visible.defined() ? std::optional(dense.visible) : std::nullopt);
   return select(result.transpose(1, 2).reshape({-1, heads * queries.size(2)}), dense.result_rows);
 }
 

@@ -12,6 +12,9 @@ struct KeyValues {
   Tensor values;
 };
 
+/// The pieces one after another.
+KeyValues stacked(std::span<const KeyValues> pieces);
+
 /// Consecutive queries that see the same keys.
 struct AttentionBlock {
   int sample = 0;  ///< Blocks of different samples share no keys.

@@ -11,6 +11,11 @@ FusedBackend::FusedBackend(at::DeviceType device, const FusedOps& ops) {
   backends[static_cast<std::size_t>(device)] = &ops;
 }
 
+const FusedOps*& differentiable_ops() {
+  thread_local const FusedOps* chosen = nullptr;
+  return chosen;
+}
+
 const FusedOps* fused_ops(at::DeviceType device) { return backends[static_cast<std::size_t>(device)]; }
 
 }  // namespace tvla

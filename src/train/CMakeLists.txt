@@ -2,6 +2,13 @@
 tvla_add_library(train FOLDERS train PUBLIC tvla::runtime PRIVATE tvla_torch PRECOMPILE <ATen/ATen.h>)
 target_include_directories(tvla_train SYSTEM PRIVATE ${SENTENCEPIECE_INCLUDE_DIR})
 set_source_files_properties(ranks.cpp PROPERTIES COMPILE_OPTIONS "-idirafter${CMAKE_CURRENT_SOURCE_DIR}/gloo_declarations")
+find_package(dnnl 3 CONFIG QUIET)
+find_package(hwy 1.2 CONFIG QUIET)
+if(dnnl_FOUND AND hwy_FOUND)
+  tvla_add_folders(tvla_train src train/cpu)
+  target_link_libraries(tvla_train PRIVATE hwy::hwy)
+  set_source_files_properties(cpu/gradient_simd.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()
 tvla_add_commands(train FILES bench_train.cpp LINK tvla::train)
 tvla_add_tests(train FOLDERS train LINK tvla::train tvla_torch PRECOMPILE <ATen/ATen.h>)
 

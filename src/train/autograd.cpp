@@ -18,28 +18,29 @@ Tensors wanting_gradients(Tensors tensors) {
   return tensors;
 }
 
-/// A layer cut off from the graph around it.
-struct IsolatedLayer : torch::CustomClassHolder {
-  LayerFunction layer;
-  Tensors inputs;   // leaves of their own
-  Tensors sources;  // what the outputs depend on: those inputs that want gradients, then the parameters
-  Tensors outputs;  // detached, until the forward pass has handed them on
+struct Operation : torch::CustomClassHolder {
+  Tensors outputs;           // until the forward pass has handed them on
+  std::vector<bool> wanted;  // of each input: whether it wants a gradient
+  Backward backward;
 };
 
-struct Recomputed : torch::autograd::Function<Recomputed> {
-  static Tensors forward(AutogradContext* context, at::TensorList /*sources*/,
-                         const c10::intrusive_ptr<IsolatedLayer>& isolated) {
-    context->saved_data["layer"] = c10::IValue::make_capsule(isolated);
-    return std::exchange(isolated->outputs, {});
+struct Attach : torch::autograd::Function<Attach> {
+  static Tensors forward(AutogradContext* context, at::TensorList /*inputs*/,
+                         const c10::intrusive_ptr<Operation>& operation) {
+    context->saved_data["operation"] = c10::IValue::make_capsule(operation);
+    return std::exchange(operation->outputs, {});
   }
 
-  static Tensors backward(AutogradContext* context, const Tensors& output_gradients) {
-    const auto isolated = c10::static_intrusive_pointer_cast<IsolatedLayer>(context->saved_data["layer"].toCapsule());
+  static Tensors backward(AutogradContext* context, const Tensors& above) {
+    const auto operation =
+        c10::static_intrusive_pointer_cast<Operation>(context->saved_data.at("operation").toCapsule());
     context->saved_data.clear();
-    const at::AutoGradMode recording(true);
-    Tensors gradients = torch::autograd::grad(wanting_gradients(isolated->layer(isolated->inputs)), isolated->sources,
-                                              output_gradients, false, false, /*allow_unused=*/true);
-    gradients.emplace_back();  // for the layer itself
+    Tensors all = operation->backward(above);
+    Tensors gradients;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (operation->wanted[i]) gradients.push_back(std::move(all[i]));
+    }
+    gradients.emplace_back();  // for the operation itself
     return gradients;
   }
 };
@@ -73,28 +74,38 @@ Tensors leaves_below(const Tensors& outputs) {
   return leaves;
 }
 
+Tensors with_gradient(const Tensors& inputs, Tensors outputs, Backward backward) {
+  const Tensors sources = wanting_gradients(inputs);
+  if (sources.empty() || !at::GradMode::is_enabled()) return outputs;
+  const auto operation = c10::make_intrusive<Operation>();
+  operation->outputs = std::move(outputs);
+  std::ranges::transform(inputs, std::back_inserter(operation->wanted), wants_gradient);
+  operation->backward = std::move(backward);
+  return Attach::apply(at::TensorList(sources), operation);
+}
+
 Tensors run_recomputed(const LayerFunction& layer, const Tensors& inputs) {
-  const auto isolated = c10::make_intrusive<IsolatedLayer>();
-  isolated->layer = layer;
-  for (const Tensor& input : inputs) {
-    isolated->inputs.push_back(wants_gradient(input) ? input.detach().set_requires_grad(true) : input);
-  }
+  Tensors isolated;
+  for (const Tensor& input : inputs)
+    isolated.push_back(wants_gradient(input) ? input.detach().set_requires_grad(true) : input);
   // This pass records its graph too, which names the layer's parameters and is dropped on return.
-  Tensors outputs = layer(isolated->inputs);
-  for (const Tensor& output : wanting_gradients(outputs)) isolated->outputs.push_back(output.detach());
-  if (isolated->outputs.empty()) return outputs;
+  Tensors outputs = layer(isolated);
+  Tensors results = wanting_gradients(outputs);
+  if (results.empty()) return outputs;
 
-  Tensors sources = wanting_gradients(inputs);
-  isolated->sources = wanting_gradients(isolated->inputs);
-  for (const Tensor& leaf : leaves_below(outputs)) {
-    if (std::ranges::any_of(isolated->inputs, [&](const Tensor& input) { return input.is_same(leaf); })) continue;
-    sources.push_back(leaf);
-    isolated->sources.push_back(leaf);
+  Tensors outer = wanting_gradients(inputs);
+  Tensors inner = wanting_gradients(isolated);
+  for (const Tensor& leaf : leaves_below(results)) {
+    if (std::ranges::any_of(isolated, [&](const Tensor& input) { return input.is_same(leaf); })) continue;
+    outer.push_back(leaf);
+    inner.push_back(leaf);
   }
-
-  const Tensors attached = Recomputed::apply(at::TensorList(sources), isolated);
-  auto next = attached.begin();
-  for (Tensor& output : outputs) {
+  for (Tensor& result : results) result = result.detach();
+  results = with_gradient(outer, results, [layer, isolated, inner](const Tensors& above) {
+    const at::AutoGradMode recording(true);
+    return torch::autograd::grad(wanting_gradients(layer(isolated)), inner, above, false, false, /*allow_unused=*/true);
+  });
+  for (auto next = results.begin(); Tensor& output : outputs) {
     if (wants_gradient(output)) output = *next++;
   }
   return outputs;

@@ -4,6 +4,13 @@
 
 namespace tvla {
 
+/// From the gradients of an operation's outputs, one for each of its inputs. Those not wanted may be undefined.
+using Backward = std::function<Tensors(const Tensors&)>;
+
+/// Tells autograd that `outputs`, which have no history, were computed from `inputs`, some of which may be undefined.
+/// `backward` runs at most once, and must not hold on to the outputs.
+Tensors with_gradient(const Tensors& inputs, Tensors outputs, Backward backward);
+
 /// The leaves that a backward pass from `outputs` would reach.
 Tensors leaves_below(const Tensors& outputs);
 

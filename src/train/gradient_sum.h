@@ -12,7 +12,7 @@ namespace tvla {
 /// it and all after it are complete, which is the same order on every rank.
 class GradientSum {
  public:
-  GradientSum(const Weights& weights, const Ranks& ranks, std::int64_t bucket_size = 1 << 23);
+  GradientSum(const Weights& weights, const Ranks& ranks, std::int64_t bucket_size);
 
   /// The backward pass of a step's last micro-batch. On return the gradients are those of all ranks.
   void backward(const Tensor& loss);

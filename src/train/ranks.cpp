@@ -1,5 +1,8 @@
 #include "train/ranks.h"
 
+#include <netinet/in.h>
+#include <sys/socket.h>
+
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
@@ -15,10 +18,24 @@ namespace {
 // Long enough for the first rank to write a full-size checkpoint to a slow disk while the others wait.
 constexpr std::chrono::minutes kPatience(30);
 
+// Left to itself the store listens on every interface, which ranks of one machine have no use for.
+int loopback_socket(int port) {
+  const int socket = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int yes = 1;
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  if (::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) != 0 ||
+      ::bind(socket, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
+    fail("cannot listen on port {}: {}; set MASTER_PORT to a free one", port, std::generic_category().message(errno));
+  }
+  return socket;
+}
+
 c10::intrusive_ptr<c10d::Backend> connect(const Launch& launch, at::Device device) {
-  const c10d::TCPStoreOptions meeting{.port = static_cast<std::uint16_t>(launch.port),
-                                      .isServer = launch.rank == 0 && !launch.launcher_has_store,
-                                      .timeout = kPatience};
+  const bool loopback = launch.address == "localhost" || launch.address == "127.0.0.1";
+  c10d::TCPStoreOptions meeting{.port = static_cast<std::uint16_t>(launch.port),
+                                .isServer = launch.rank == 0 && !launch.launcher_has_store,
+                                .timeout = kPatience};
+  if (meeting.isServer && loopback) meeting.masterListenFd = loopback_socket(launch.port);
   const auto store = c10::make_intrusive<c10d::PrefixStore>(
       fmt::format("tvla/{}", launch.attempt), c10::make_intrusive<c10d::TCPStore>(launch.address, meeting));
   if (device.is_cuda()) {
@@ -31,7 +48,6 @@ c10::intrusive_ptr<c10d::Backend> connect(const Launch& launch, at::Device devic
 #endif
   }
   using Gloo = c10d::ProcessGroupGloo;
-  const bool loopback = launch.address == "localhost" || launch.address == "127.0.0.1";
   const auto options = loopback ? Gloo::Options::create(kPatience) : Gloo::Options::create_default(kPatience);
   if (loopback) options->devices.push_back(Gloo::createDeviceForHostname("127.0.0.1"));
   return c10::make_intrusive<Gloo>(store, launch.rank, launch.size, options);

@@ -58,6 +58,7 @@ StepSettings StepSettings::read(const Config& train) {
   settings.micro_batch = std::min(share, train.within<int>("micro_batch", kLargestBatch, 1, kLargestBatch));
   settings.draws = train.within<int>("draws", settings.draws, 1, 64);
   settings.recompute = train.get("recompute", settings.recompute);
+  settings.fused = train.get("fused", settings.fused);
   settings.tuning = read_tuning(train);
   settings.optimizer = read_optimizer(train);
   return settings;

@@ -45,6 +45,8 @@ struct StepSettings {
   int micro_batch = 32;  ///< The most samples in one pass on one rank.
   int draws = 1;         ///< Of noise and flow time, for each pass over a prefix.
   bool recompute = false;
+  bool fused = true;              ///< If false, only the plain definitions of the ops run.
+  std::int64_t bucket = 1 << 23;  ///< Gradient values sent to the other ranks at a time.
   Tuning tuning;
   OptimizerSettings optimizer;
 

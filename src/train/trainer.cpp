@@ -23,10 +23,11 @@ Trainer::Trainer(const ModelConfig& sizes, const HistoryNeeds& history, const St
       weights_(ParameterPlan(sizes, history, settings.tuning, settings.compute_type), settings, std::move(start), seed),
       model_(sizes, history, weights_),
       optimizer_(weights_, settings.optimizer, ranks),
-      gradient_sum_(weights_, ranks) {}
+      gradient_sum_(weights_, ranks, settings.bucket) {}
 
 StepResult Trainer::step(std::span<const Batch> batches, double rate) {
   const at::OptionalDeviceGuard current(device_);
+  const KernelScope kernels(weights_.kernels());
   const Tensor counts = count_all_targets(batches);
   weights_.gradients().zero_();
   Tensor sums = at::zeros(2, device_);
@@ -48,6 +49,7 @@ StepResult Trainer::step(std::span<const Batch> batches, double rate) {
 
 double Trainer::measure(std::span<const Batch> batches) const {
   const at::OptionalDeviceGuard current(device_);
+  const KernelScope kernels(weights_.kernels());
   const at::AutoGradMode recording(false);
   const Tensor counts = count_all_targets(batches);
   Tensor sum = at::zeros(1, device_);

@@ -6,15 +6,15 @@ namespace {
 /// A frozen layer plus a trained update of low rank.
 class LoraLinear final : public Linear {
  public:
-  LoraLinear(std::unique_ptr<Linear> base, DenseLinear down, DenseLinear up, double scale)
+  LoraLinear(std::unique_ptr<Linear> base, std::unique_ptr<Linear> down, std::unique_ptr<Linear> up, double scale)
       : base_(std::move(base)), down_(std::move(down)), up_(std::move(up)), scale_(scale) {}
 
-  Tensor operator()(const Tensor& x) const override { return (*base_)(x) + up_(down_(x) * scale_); }
+  Tensor operator()(const Tensor& x) const override { return (*base_)(x) + (*up_)((*down_)(x)*scale_); }
 
  private:
   std::unique_ptr<Linear> base_;
-  DenseLinear down_;
-  DenseLinear up_;
+  std::unique_ptr<Linear> down_;
+  std::unique_ptr<Linear> up_;
   double scale_;
 };
 
@@ -23,6 +23,7 @@ class LoraLinear final : public Linear {
 Weights::Weights(ParameterPlan plan, const StepSettings& settings, StartingValues start, std::uint64_t seed)
     : plan_(std::move(plan)),
       compute_type_(settings.compute_type),
+      kernels_(settings.fused ? training_ops(settings.device) : nullptr),
       lora_(settings.tuning.lora),
       start_(std::move(start)),
       seed_(seed),
@@ -35,11 +36,14 @@ Tensor Weights::tensor(const ParameterInfo& info) {
 }
 
 std::unique_ptr<Linear> Weights::linear(const LinearInfo& info) {
-  std::unique_ptr<Linear> base = ParameterSource::linear(info);
+  const bool exact = info.use == LinearUse::exact || info.use == LinearUse::conditioning;
+  const Tensor weight = tensor(info.weight);
+  std::unique_ptr<Linear> base =
+      make_linear(weight, info.bias ? tensor(*info.bias) : Tensor(), exact ? at::kFloat : compute_type_);
   const auto adapter = adapter_of(info.weight);
   if (!adapter) return base;
   const auto factor = [&](const ParameterInfo& each) {
-    return DenseLinear(make_leaf(each, starting_value(each, seed_)), Tensor(), compute_type_);
+    return make_linear(make_leaf(each, starting_value(each, seed_)), Tensor(), compute_type_);
   };
   return std::make_unique<LoraLinear>(std::move(base), factor((*adapter)[0]), factor((*adapter)[1]),
                                       lora_->alpha / lora_->rank);
@@ -58,6 +62,11 @@ std::optional<std::array<ParameterInfo, 2>> Weights::adapter_of(const ParameterI
   if (!lora_ || weight.shape.size() != 2) return std::nullopt;
   auto factors = lora_factors(weight, lora_->rank);
   return plan_.find(factors[0].name) != nullptr ? std::optional(std::move(factors)) : std::nullopt;
+}
+
+std::unique_ptr<Linear> Weights::make_linear(const Tensor& weight, const Tensor& bias, at::ScalarType type) const {
+  if (kernels_ == nullptr) return std::make_unique<DenseLinear>(weight, bias, type);
+  return kernels_->pack(weight, bias, type == at::kFloat ? Precision::fp32 : Precision::bf16, type);
 }
 
 Tensor Weights::make_leaf(const ParameterInfo& info, const Tensor& value) {

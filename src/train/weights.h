@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "train/kernels.h"
 #include "train/parameter_plan.h"
 
 namespace tvla {
@@ -19,6 +20,7 @@ class Weights final : public ParameterSource {
   std::unique_ptr<Linear> linear(const LinearInfo& info) override;
 
   const ParameterPlan& plan() const { return plan_; }
+  const FusedOps* kernels() const { return kernels_; }
   const Tensor& values() const { return values_; }
   const Tensor& gradients() const { return gradients_; }
 
@@ -36,11 +38,13 @@ class Weights final : public ParameterSource {
  private:
   /// The adapter of `weight`, if it has one.
   std::optional<std::array<ParameterInfo, 2>> adapter_of(const ParameterInfo& weight) const;
+  std::unique_ptr<Linear> make_linear(const Tensor& weight, const Tensor& bias, at::ScalarType type) const;
   Tensor make_leaf(const ParameterInfo& info, const Tensor& value);
   Tensor view_in(const Tensor& flat, const ParameterInfo& info) const;
 
   ParameterPlan plan_;
   at::ScalarType compute_type_;
+  const FusedOps* kernels_;
   std::optional<LoraSettings> lora_;
   StartingValues start_;
   std::uint64_t seed_;

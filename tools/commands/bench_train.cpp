@@ -1,5 +1,7 @@
 #include "train/bench_train.h"
 
+#include <iostream>
+
 #include "command.h"
 
 namespace tvla {
@@ -13,6 +15,7 @@ struct Arguments {
   int steps = 5;
 
   Json run(const Overrides& overrides) const {
+    std::cout.rdbuf(std::cerr.rdbuf());  // as in train.cpp
     const bool small = workload == "A";
     Overrides settings{small ? "model.horizon=10" : "model.horizon=50", "train.batch=8", "train.device=" + device,
                        "train.precision=" + precision};

@@ -57,6 +57,19 @@ class Backend final : public FusedOps {
                     });
   }
 
+  Tensor activate(const Tensor& x, Activation activation) const override {
+    const Tensor rows = x.contiguous();
+    Shape shape = x.sizes().vec();
+    const std::int64_t width = shape.back() /= activation == Activation::geglu ? 2 : 1;
+    Tensor y = recycled_tensor(shape, x.scalar_type());
+    for_rows(y.numel() / width, width,
+             [&, first = values_of(rows), stride = x.size(-1), out = values_of(y)](std::int64_t row) {
+               const Values in = first + row * stride;
+               simd().gelu(in, stride > width ? in + width : Values(), out + row * width, width);
+             });
+    return y;
+  }
+
   Heads split_and_rotate(const Tensor& qkv, int heads, int kv_heads, const Rotation& rotation) const override {
     const std::int64_t tokens = qkv.size(0);
     const std::int64_t half = rotation.cos.size(-1);

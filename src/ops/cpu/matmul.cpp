@@ -47,8 +47,9 @@ dnnl::matmul::primitive_desc describe(const Product& product, const Layout& b) {
     sum.append_sum();
     attributes.set_post_ops(sum);
   }
-  return {engine(),
-          Layout({product.rows, product.depth}, int8 ? Type::u8 : weight_type(product.type), {product.a_stride, 1}), b,
+  const auto a_strides =
+      product.a_transposed ? dnnl::memory::dims{1, product.a_stride} : dnnl::memory::dims{product.a_stride, 1};
+  return {engine(), Layout({product.rows, product.depth}, int8 ? Type::u8 : weight_type(product.type), a_strides), b,
           Layout({product.rows, product.columns}, int8 ? Type::s32 : Type::f32, {product.c_stride, 1}), attributes};
 }
 

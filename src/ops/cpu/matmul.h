@@ -28,6 +28,7 @@ struct Product {
   std::int64_t c_stride = 0;
   bool b_transposed = false;  ///< b is stored as [columns, depth].
   bool accumulate = false;    ///< c += a b
+  bool a_transposed = false;  ///< a is stored as [depth, rows].
 
   auto operator<=>(const Product&) const = default;
   void operator()(const void* a, const void* b, void* c) const;

@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
+// Highway compiles the kernels once for each instruction set. Those left out would gain nothing here.
+#define HWY_DISABLED_TARGETS (HWY_SSE2 | HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE)
+
 // Vector kernels over one row of numbers. All arithmetic is float32.
 namespace tvla::cpu {
 

@@ -4,16 +4,14 @@
 
 namespace tvla {
 
-Loader::Loader(const Job& job, const Setup& setup, const Ranks& ranks, std::int64_t first_step)
+Loader::Loader(const Setup& setup, const Ranks& ranks, std::int64_t first_step)
     : setup_(setup),
       share_(setup.settings.step.batch / ranks.size()),
       first_(ranks.rank() * share_),
       passes_((share_ - 1) / setup.settings.step.micro_batch + 1),
       frames_(setup.corpus, setup.spec, setup.settings.cache_bytes),
-      labels_(setup.spec.history->needs().flow.intervals.empty()
-                  ? std::nullopt
-                  : std::optional(FlowLabels(job, setup.corpus, setup.spec))),
-      maker_{setup.corpus, setup.spec, setup.tokenizer, frames_, labels_ ? &*labels_ : nullptr, setup.settings.batches},
+      maker_{setup.corpus,          setup.spec, setup.tokenizer, frames_, setup.labels ? &*setup.labels : nullptr,
+             setup.settings.batches},
       samples_(setup.corpus, setup.split.training, *setup.spec.history, setup.seed),
       prefetcher_(
           [this](std::int64_t index) {
@@ -52,9 +50,10 @@ Batch Loader::make(std::int64_t micro_batch, const BatchMaker& maker,
 Json bench_load(const Job& job, double seconds) {
   const RunSettings settings(job.config.section("train"));
   const Ranks alone;
-  const Setup setup(job, settings, alone);
+  Setup setup(job, settings, alone);
+  setup.open_labels(job);
   const auto start = std::chrono::steady_clock::now();
-  Loader loader(job, setup, alone, 0);
+  Loader loader(setup, alone, 0);
   std::int64_t samples = 0;
   std::int64_t images = 0;
   double elapsed = 0;

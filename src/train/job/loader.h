@@ -9,8 +9,7 @@ namespace tvla {
 /// One rank's share of each step's samples, as micro-batches.
 class Loader {
  public:
-  /// Rejects missing or stale labels if the policy needs them.
-  Loader(const Job& job, const Setup& setup, const Ranks& ranks, std::int64_t first_step);
+  Loader(const Setup& setup, const Ranks& ranks, std::int64_t first_step);
 
   std::vector<Batch> next();
   /// Those of the `round`-th batch of held-out samples, which is always the same, and is not augmented.
@@ -27,7 +26,7 @@ class Loader {
   int first_;  // where that share starts
   int passes_;
   FittedFrames frames_;
-  std::optional<FlowLabels> labels_;
+
   BatchMaker maker_;
   SampleStream samples_;
   Prefetcher<Batch> prefetcher_;

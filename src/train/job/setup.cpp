@@ -13,9 +13,9 @@ namespace {
 constexpr int kMostSteps = 1'000'000'000;
 
 // The keys of `train` that say where, how fast or how long to train, and so may change when a run resumes.
-constexpr const char* kFreeKeys[] = {"init",      "tokenizer", "device",  "precision",  "threads",       "micro_batch",
-                                     "recompute", "shard",     "steps",   "seconds",    "workers",       "cache_mb",
-                                     "log_every", "keep",      "restart", "save_every", "validate_every"};
+constexpr const char* kFreeKeys[] = {"init",      "tokenizer", "device", "precision", "threads",    "micro_batch",
+                                     "recompute", "fused",     "shard",  "steps",     "seconds",    "workers",
+                                     "cache_mb",  "log_every", "keep",   "restart",   "save_every", "validate_every"};
 
 std::optional<Bundle> open_base(const Job& job, const RunSettings& settings) {
   if (!settings.init) return std::nullopt;
@@ -98,6 +98,10 @@ Setup::Setup(const Job& job, const RunSettings& run_settings, const Ranks& ranks
       spec(design_policy(job, corpus, split.training, base ? &base->spec : nullptr, tokenizer.vocabulary())) {
   corpus.require_fit(spec, tokenizer);
   if (base) fresh = fresh_parameters(spec, *base);
+}
+
+void Setup::open_labels(const Job& job) {
+  if (!spec.history->needs().flow.intervals.empty()) labels.emplace(job, corpus, spec);
 }
 
 Json Setup::identity(const Job& job) const {

@@ -32,6 +32,9 @@ struct RunSettings {
 struct Setup {
   Setup(const Job& job, const RunSettings& run_settings, const Ranks& ranks);
 
+  /// Rejects missing or stale labels, if the policy needs any. A dry run does without.
+  void open_labels(const Job& job);
+
   /// What a resumed run must have in common with the one that it carries on.
   Json identity(const Job& job) const;
   /// Of the largest sample.
@@ -47,6 +50,7 @@ struct Setup {
   Tokenizer tokenizer;
   PolicySpec spec;
   std::vector<std::string> fresh;  ///< The parameters that the starting bundle lacks.
+  std::optional<FlowLabels> labels;
 };
 
 inline fs::path run_folder(const Job& job) { return job.output / "train"; }

@@ -45,7 +45,7 @@ class Run {
         identity_(setup.identity(job)),
         checkpoint_(find_checkpoint()),
         position_(checkpoint_ ? checkpoint_->position() : RunPosition()),
-        loader_(job, setup, ranks, position_.step),
+        loader_(setup, ranks, position_.step),
         trainer_(
             setup.spec.model, setup.spec.history->needs(), settings_.step,
             [&setup](const ParameterInfo& parameter) { return setup.starting_value(parameter); }, setup.seed, ranks),
@@ -197,7 +197,8 @@ TrainingResult train(const Job& job, const std::atomic<bool>& stop) {
   const CoreShare cores(settings.step.threads);
   const at::OptionalDeviceGuard current(settings.step.device);
   const Ranks ranks(Launch::from_environment(), settings.step.device);
-  const Setup setup(job, settings, ranks);
+  Setup setup(job, settings, ranks);
+  setup.open_labels(job);
   const MemoryEstimate memory = estimate_memory(setup, ranks.size());
   memory.require_room(settings.step.device);
 

@@ -1,0 +1,101 @@
+#include "train/job/loader.h"
+
+#include "train/job/workshop.h"
+
+namespace tvla::test {
+namespace {
+
+using testing::HasSubstr;
+
+struct Loading {
+  Loading(const Workshop& workshop, const Overrides& overrides)
+      : job(workshop.job("out", overrides)),
+        setup(job, RunSettings(job.config.section("train")), alone),
+        loader(setup, alone, 0) {}
+
+  Ranks alone;
+  Job job;
+  Setup setup;
+  Loader loader;
+};
+
+/// The episode and the frame that a fitted image's colour stands for.
+std::pair<int, int> origin_of(const Tensor& image) {
+  const auto byte = [&](int channel) { return to_byte(image[8][8][channel].item<float>()); };
+  return {byte(1) / 20, byte(0) / 10};
+}
+
+TEST(Loader, ImagesStatesAndActionsBelongTogetherAndStayInTheirEpisode) {
+  const Workshop workshop;
+  Loading loading(workshop, {"history={kind: stream, frames: 3}", "train.augment=false", "train.batch=80",
+                             "policy.normalization=identity"});
+  const Batch batch = loading.loader.next()[0];
+  std::set<int> gaps;
+  std::int64_t row = 0;
+  for (const Prefix& prefix : batch.prefixes) {
+    std::optional<std::pair<int, int>> earlier;
+    for (const Segment& unit : prefix.segments) {
+      const auto [episode, frame] = origin_of(batch.images[unit.images[0]]);
+      EXPECT_EQ(origin_of(batch.images[unit.images[1]]), std::pair(episode, frame));
+      if (earlier) EXPECT_EQ(earlier->first, episode);
+      if (earlier) gaps.insert(frame - earlier->second);
+      earlier = {episode, frame};
+      EXPECT_EQ(unit.prompt,
+                loading.setup.tokenizer.prompt("push the block", std::vector<double>{0.1F * frame, 1.0 * episode}, {}));
+      for (int step = 0; step < 4; ++step) {
+        EXPECT_NEAR(batch.actions[row][step][1].item<double>(), -0.2 * std::min(frame + step, 19), 1e-5);
+        EXPECT_EQ(batch.action_mask[row][step].sum().item<int>(), frame + step < 20 ? 3 : 0);
+      }
+      ++row;
+    }
+  }
+  EXPECT_THAT(gaps, testing::ElementsAre(3, 4, 5, 6, 7));
+}
+
+TEST(Loader, TemporalFlowGetsItsOffsetsFromOneCamera) {
+  const Workshop workshop;
+  Loading loading(workshop, {"history={kind: temporal_flow, flow_weight: 0}", "train.augment=false", "train.batch=80"});
+  const Batch batch = loading.loader.next()[0];
+  EXPECT_EQ(batch.images.size(0),
+            4 * (2 * 20 + 12 + 5));  // every frame once; 12 have a frame 8 before, 5 one 15 before
+  for (const Prefix& prefix : batch.prefixes) {
+    const auto [episode, now] = origin_of(batch.images[prefix.segments[prefix.readouts[0].sees[0]].images[0]]);
+    for (const Segment& segment : prefix.segments) {
+      if (!segment.identity) continue;
+      EXPECT_EQ(origin_of(batch.images[segment.images[0]]),
+                std::pair(episode, now - (*segment.identity == 0 ? 8 : 15)));
+    }
+  }
+}
+
+TEST(Loader, StatisticsAreTakenAfterTheRelativeStepAndWithoutTheHeldOut) {
+  const Workshop workshop;
+  const Loading loading(workshop, {"policy.actions.relative=true", "train.held_out=[3]"});
+  const ActionSpace& space = loading.setup.spec.space;
+  EXPECT_THAT(space.relative_to, testing::ElementsAre(0, std::nullopt));  // the gripper stays absolute
+  EXPECT_NEAR(space.action_normalizer.low[0], 0.05, 1e-5);
+  EXPECT_NEAR(space.action_normalizer.range[0], 0.3, 1e-5);
+  EXPECT_NEAR(space.state_normalizer.range[1], 2, 1e-6);
+}
+
+TEST(Loader, MixesDatasetsByWeightAndLeavesOutACameraThatOneLacks) {
+  const Workshop workshop;
+  workshop.record("other", {.episodes = 1, .cameras = {"front"}});
+  const auto mixed = "dataset=[{path: " + (workshop.folder / "data").string() +
+                     "}, {weight: 12, path: " + (workshop.folder / "other").string() + "}]";
+  Loading loading(workshop, {mixed, "train.batch=100"});
+  EXPECT_TRUE(loading.setup.spec.cameras[1].optional);
+  EXPECT_EQ(loading.loader.next()[0].images.size(0), 25 * 2 + 75);
+
+  workshop.record("other", {.fps = 30});
+  EXPECT_THAT(rejection([&] { Loading(workshop, {mixed}); }), HasSubstr("30 frames a second"));
+}
+
+TEST(Loader, LearnsAVocabularyOfWholeWords) {
+  const Workshop workshop({.task = "Öffne die_Tür"});
+  const Loading loading(workshop, {"policy.prompt.state=false"});
+  EXPECT_EQ(loading.setup.sample_shape().prompt_tokens, 5);  // the start, three words and the newline
+}
+
+}  // namespace
+}  // namespace tvla::test

@@ -1,0 +1,166 @@
+#include "bundle/bundle.h"
+#include "train/job/run_folder.h"
+#include "train/job/workshop.h"
+#include "tvla/error.h"
+
+namespace tvla::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Train, StoppedRunsResumeBitForBit) {
+  const Workshop workshop({.episodes = 1, .length = 18});  // so that the fifth step crosses an epoch's edge
+  for (const std::string history : {"{kind: none}", "{kind: temporal_flow, flow_weight: 0}", "{kind: stream}"}) {
+    const Overrides settings{"history=" + history, "train.steps=6", "train.micro_batch=3", "train.optimizer.kind=muon"};
+    workshop.train("whole", settings);
+    for (const char* change :
+         {"train.workers=0", "train.workers=3", "train.cache_mb=0", "train.save_every=1", "train.workers=1"}) {
+      Overrides changed = settings;
+      changed.emplace_back(change);
+      EXPECT_TRUE(workshop.train("pieces", changed, /*stop=*/true).stopped);
+    }
+    EXPECT_EQ(workshop.train("pieces", settings).steps, 6);
+    EXPECT_TRUE(workshop.weights("pieces") == workshop.weights("whole")) << history;
+    for (const char* output : {"whole", "pieces"}) fs::remove_all(workshop.folder / output);
+  }
+}
+
+TEST(Train, EverySettingChangesTheWeights) {
+  const Workshop workshop;
+  std::map<std::string, std::string> settings_by_weights;
+  for (const std::string setting : {"seed=0",
+                                    "seed=1",
+                                    "train.steps=4",
+                                    "train.batch=5",
+                                    "train.draws=2",
+                                    "train.precision=bf16",
+                                    "train.ema=0",
+                                    "train.freeze=[vision]",
+                                    "train.lora={rank: 2}",
+                                    "train.lora={rank: 2, alpha: 8}",
+                                    "train.lora={rank: 2, parts: [expert]}",
+                                    "train.optimizer.kind=muon",
+                                    "train.optimizer.beta1=0.5",
+                                    "train.optimizer.beta2=0.5",
+                                    "train.optimizer.epsilon=0.01",
+                                    "train.optimizer.weight_decay=0.1",
+                                    "train.optimizer.clip=0.01",
+                                    "train.rate.peak=0.01",
+                                    "train.rate.final=0",
+                                    "train.rate.warmup=2",
+                                    "train.rate.decay=constant",
+                                    "train.rate.decay=linear",
+                                    "train.rate={warmup: 1, decay: linear, decay_share: 0.9}",
+                                    "train.augment=false",
+                                    "train.augment.crop=0.7",
+                                    "train.augment.rotation_degrees=0",
+                                    "train.augment.brightness=0",
+                                    "train.augment.contrast=0",
+                                    "train.augment.saturation=0",
+                                    "train.loss.padding=false",
+                                    "train.loss.past_end=true",
+                                    "train.held_out=0.5",
+                                    "policy.normalization=mean_std",
+                                    "policy.min_range=10",
+                                    "policy.actions.relative=[0]",
+                                    "policy.prompt.state=false",
+                                    "policy.flip.front=horizontal",
+                                    "model.horizon=6"}) {
+    workshop.train("out", {"train.restart=true", "train.batch=8", setting});
+    const auto [earlier, is_new] = settings_by_weights.emplace(workshop.weights("out"), setting);
+    EXPECT_TRUE(is_new) << setting << " trains the same weights as " << earlier->second;
+  }
+}
+
+TEST(Train, TheSavedSettingsRepeatTheRun) {
+  const Workshop workshop;
+  workshop.train("first", {"history.kind=stream", "seed=5", "train.held_out=0.25"});
+  const TrainingResult again = train(
+      Job::load(workshop.folder / "first/train/job.yaml", {"output=" + (workshop.folder / "again").string()}), false);
+  EXPECT_TRUE(workshop.weights("again") == workshop.weights("first"));
+  EXPECT_TRUE(again.curve.back().held_out_loss);
+  EXPECT_THAT(Bundle::open(again.bundle).spec.origin, HasSubstr("EMA 0.99"));
+}
+
+TEST(Train, StartsFromABundleWithAnotherHistory) {
+  const Workshop workshop;
+  const fs::path base = workshop.train("base").bundle;
+  const Overrides settings{"train.init=" + base.string(), "model=null", "history={kind: temporal_flow, flow_weight: 0}",
+                           "train.freeze=[vision]", "policy.normalization=keep"};
+  EXPECT_EQ(plan_training(workshop.job("tuned", settings))["fresh_parameters"],
+            Json({"history.queries", "history.identities"}));
+  EXPECT_FALSE(fs::exists(workshop.folder / "tuned"));
+
+  const Bundle before = Bundle::open(base);
+  const Bundle after = Bundle::open(workshop.train("tuned", settings).bundle);
+  EXPECT_EQ(after.spec.space.to_json(), before.spec.space.to_json());
+  const auto change = [&](const char* name) {
+    return (mapped_tensor(after.weights, name) - mapped_tensor(before.weights, name)).abs().max().item<double>();
+  };
+  EXPECT_EQ(change("vision.layers.0.qkv.weight"), 0);
+  EXPECT_THAT(change("expert.layers.0.qkv.weight"), testing::AllOf(testing::Gt(0), testing::Lt(1e-3)));
+
+  for (const char* wrong : {"model.expert.mlp=8", "model.vision.heads=1", "model.language.depth=1"}) {
+    EXPECT_THAT(rejection([&] { workshop.train("wrong", {"train.init=" + base.string(), wrong}); }),
+                HasSubstr("leave the sizes"));
+  }
+  EXPECT_THAT(rejection([&] { workshop.train("base", {"train.init=" + base.string()}); }),
+              HasSubstr("would overwrite"));
+}
+
+TEST(Train, RefusesBadSettingsBeforeWritingAnything) {
+  const Workshop workshop;
+  for (const auto& [setting, message] :
+       std::map<std::string, std::string>{{"train.stpes=5", "did you mean `steps`"},
+                                          {"train.rate={decay: constant, final: 0}", "train.rate.final"},
+                                          {"train.device=gpu", "no device `gpu`"},
+                                          {"train.held_out=[0, 1, 2, 3]", "no episode to train on"},
+                                          {"train.held_out=[9]", "none of the job's episodes"},
+                                          {"train.freeze=[visio]", "`visio`"},
+                                          {"policy.flip.top=both", "policy.flip.top"},
+                                          {"policy.actions.kinds=[a, b, c]", "has 3 entries"},
+                                          {"policy.normalization=keep", "no `train.init`"},
+                                          {"policy.prompt.max_tokens=5", "max_tokens"},
+                                          {"model.action_width=1", "too narrow"},
+                                          {"history.kind=temporal_flow", "label"}}) {
+    EXPECT_THAT(rejection([&] { workshop.train("out", {setting}); }), HasSubstr(message));
+    EXPECT_FALSE(fs::exists(workshop.folder / "out")) << setting;
+  }
+}
+
+TEST(Train, NeverTakesOverWhatIsNotItsOwn) {
+  const Workshop workshop;
+  write_file(workshop.folder / "theirs/train/notes.txt", "mine");
+  EXPECT_THAT(rejection([&] { workshop.train("theirs"); }), HasSubstr("did not write"));
+
+  workshop.train("out");
+  EXPECT_THAT(rejection([&] { workshop.train("out", {"train.batch=8"}); }), HasSubstr("`train.batch` was different"));
+  {
+    const RunFolder held(workshop.job("out"), false);
+    EXPECT_THAT(rejection([&] { workshop.train("out"); }), HasSubstr("another run"));
+  }
+  fs::remove_all(workshop.folder / "out/train");
+  EXPECT_THAT(rejection([&] { workshop.train("out"); }), HasSubstr("would be overwritten"));
+}
+
+TEST(Train, ARunThatDivergesFailsAndWritesNoBundle) {
+  const Workshop workshop({.unit = 1e30F});
+  EXPECT_THAT(
+      [&] { workshop.train("out", {"policy.normalization=identity", "train.steps=30", "train.save_every=100"}); },
+      testing::ThrowsMessage<Error>(HasSubstr("not finite in 10 steps")));
+  EXPECT_FALSE(fs::exists(workshop.folder / "out/bundle"));
+}
+
+TEST(Train, TheCommandsPrintTheirRates) {
+  const Workshop workshop;
+  const auto rate = [](std::vector<std::string> arguments) {
+    arguments.emplace_back("--json");
+    return run_tvla(arguments).json().at("samples_per_s").get<double>();
+  };
+  EXPECT_GT(rate({"train", workshop.job_file(), "--set", "output=" + (workshop.folder / "out").string()}), 0);
+  EXPECT_GT(rate({"bench", "load", workshop.job_file(), "--seconds", "0.01"}), 0);
+  EXPECT_GT(rate({"bench", "train", "--model", "tiny", "--steps", "1", "--set", "model.language.vocabulary=99"}), 0);
+}
+
+}  // namespace
+}  // namespace tvla::test

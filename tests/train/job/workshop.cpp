@@ -1,0 +1,68 @@
+#include "train/job/workshop.h"
+
+#include "data/lerobot_writer.h"
+
+namespace tvla::test {
+namespace {
+
+constexpr ImageSize kSize{16, 12};
+
+constexpr std::string_view kJob = R"(
+dataset: {path: data}
+model:
+  vision: {image_size: 16, patch: 8, width: 16, depth: 1, heads: 2, mlp: 16}
+  language: {width: 16, depth: 2, heads: 2, kv_heads: 1, head_dim: 8, mlp: 16}
+  expert: {width: 16, mlp: 16}
+  action_width: 3
+  horizon: 4
+  steps: 4
+train: {steps: 3, batch: 4, device: cpu, precision: fp32, threads: 1, held_out: 0, rate: {warmup: 1}}
+eval: {device: cpu, precision: fp32, threads: 1}
+)";
+
+Image picture(int episode, int frame) {
+  Image image(kSize.width, kSize.height);
+  for (std::size_t i = 0; i < image.pixels.size(); i += 3) {
+    image.pixels[i] = 10 * frame;
+    image.pixels[i + 1] = 20 * episode;
+    image.pixels[i + 2] = i / 3 % kSize.width * 15;
+  }
+  return image;
+}
+
+}  // namespace
+
+Workshop::Workshop(const Recipe& recipe) {
+  record("data", recipe);
+  write_file(job_file(), kJob);
+}
+
+void Workshop::record(const std::string& name, const Recipe& recipe) const {
+  DatasetLayout layout{.fps = recipe.fps,
+                       .columns = {{"observation.state", 2, {"arm", "gripper"}}, {"action", 2, {"arm", "gripper"}}}};
+  for (const std::string& camera : recipe.cameras) layout.cameras[camera] = kSize;
+  LeRobotWriter writer(folder / name, layout);
+  for (int episode = 0; episode < recipe.episodes; ++episode) {
+    EpisodeData data{.task = recipe.task};
+    Table& state = data.columns["observation.state"] = {2, {}};
+    Table& action = data.columns["action"] = {2, {}};
+    for (int frame = 0; frame < recipe.length; ++frame) {
+      state.values.insert(state.values.end(), {0.1F * frame, 1.0F * episode});
+      action.values.insert(action.values.end(), {recipe.unit * (0.1F * frame + 0.05F), recipe.unit * -0.2F * frame});
+      for (const std::string& camera : recipe.cameras) data.frames[camera].push_back(picture(episode, frame));
+    }
+    writer.add(data);
+  }
+  writer.commit();
+}
+
+Job Workshop::job(const std::string& output, Overrides overrides) const {
+  overrides.push_back("output=" + (folder / output).string());
+  return Job::load(job_file(), overrides);
+}
+
+TrainingResult Workshop::train(const std::string& output, const Overrides& overrides, bool stop) const {
+  return tvla::train(job(output, overrides), stop);
+}
+
+}  // namespace tvla::test
