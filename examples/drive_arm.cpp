@@ -1,6 +1,7 @@
 // Drives the simulated arm at 1 kHz with a bundle from `tvla demo`, and counts how often it solves a task.
 
 #include <tvla/controller.h>
+#include <tvla/remote_agent.h>
 #include <tvla/rollout.h>
 
 #include <CLI/CLI.hpp>
@@ -77,15 +78,25 @@ bool run_episode(sim::Simulation& arm, sim::Renderer& renderer, tvla::Controller
   return outcome == tvla::Outcome::success;
 }
 
+std::unique_ptr<tvla::Agent> make_agent(const std::string& bundle, const tvla::RemoteOptions& server) {
+  if (bundle.empty()) return std::make_unique<tvla::RemoteAgent>(server);
+  return std::make_unique<tvla::Rollout>(tvla::Policy(bundle, {.threads = 1}),
+                                         tvla::RolloutOptions{.background = false});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   std::string bundle;
+  tvla::RemoteOptions server;
   std::string task = "cue";
   int episodes = 10;
   tvla::ControllerOptions options;
   CLI::App app("Drives the simulated arm at 1 kHz through tvla::Controller.");
-  app.add_option("BUNDLE", bundle)->required();
+  CLI::Option_group* const source = app.add_option_group("Policy");
+  source->add_option("BUNDLE", bundle, "Run this bundle here");
+  source->add_option("--port", server.port, "Use the policy that `tvla serve` serves on this machine");
+  source->require_option(1);
   app.add_option("--task", task, "sequence, cue, catch or colour")->capture_default_str();
   app.add_option("--episodes", episodes)->check(CLI::PositiveNumber)->capture_default_str();
   app.add_option("--delay", options.injected_delay, "Seconds from a frame to its actions, at least");
@@ -98,9 +109,7 @@ int main(int argc, char** argv) try {
   options.instruction = arm.instruction();
   options.limits = {{-1.6, 1.6, 6, 100, 5000}, {-0.6, 1.7, 6, 100, 5000}, {0.1, 2.8, 6, 100, 5000}};
 
-  const tvla::Policy policy(bundle, {.threads = 1});
-  tvla::Controller controller(std::make_unique<tvla::Rollout>(policy, tvla::RolloutOptions{.background = false}),
-                              options);
+  tvla::Controller controller(make_agent(bundle, server), options);
   int solved = 0;
   for (int episode = 0; episode < episodes; ++episode) {
     arm.reset(task, episode);

@@ -45,7 +45,10 @@ void EpisodeDriver::observe(const WireValue& request, double time) {
 
 ActionChunk EpisodeDriver::act(const WireValue& request, double time, const ActOptions& options) {
   const RequestImages images(request, info(), settings_);
-  ActionChunk chunk = agent_.act({time, images.views, read_state(request)}, options);
+  const Observation observation{time, images.views, read_state(request)};
+  const auto start = std::chrono::steady_clock::now();
+  ActionChunk chunk = agent_.act(observation, options);
+  policy_time_ = std::chrono::steady_clock::now() - start;
   if (chunk.history_missing > 0 && !std::exchange(has_warned_, true)) {
     logger().warn("a client did not send {} of the past frames that the policy looks at; send every frame",
                   chunk.history_missing);

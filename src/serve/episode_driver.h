@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "serve/client/wire_reader.h"
 #include "serve/settings.h"
 #include "tvla/agent.h"
@@ -21,6 +23,8 @@ class EpisodeDriver {
 
   void observe(const WireValue& request, double time);
   ActionChunk act(const WireValue& request, double time, const ActOptions& options);
+  /// How long the agent itself took over the last `act`.
+  std::chrono::steady_clock::duration policy_time() const { return policy_time_; }
   void expect_call_at(double time) { agent_.expect_call_at(time); }
 
  private:
@@ -31,6 +35,7 @@ class EpisodeDriver {
   std::uint64_t episodes_ = 0;
   std::uint64_t seed_ = 0;
   std::optional<std::string> instruction_;  // unset until the agent has been reset
+  std::chrono::steady_clock::duration policy_time_{};
   bool has_warned_ = false;
 };
 

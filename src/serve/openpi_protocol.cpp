@@ -11,9 +11,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-Json timing_since(Clock::time_point start) {
-  return {{"infer_ms", std::chrono::duration<double, std::milli>(Clock::now() - start).count()}};
-}
+Json timing(Clock::duration time) { return {{"infer_ms", std::chrono::duration<double, std::milli>(time).count()}}; }
 
 std::optional<std::string> episode_of(const WireValue& request) {
   const std::optional<WireValue> id = request.find("episode");
@@ -49,10 +47,10 @@ class Openpi : public Protocol {
       const ActionChunk chunk = driver_.act(request, time, {guidance_of(request), noise});
       reply.add_array("actions", "<f8", {chunk.rows(), chunk.width}, std::as_bytes(std::span(chunk.values)));
       reply.add("history_used", chunk.history_used).add("history_missing", chunk.history_missing);
-      reply.add("policy_timing", timing_since(start));
+      reply.add("policy_timing", timing(driver_.policy_time()));
     }
     last_time_ = time;
-    return Reply{reply.add("server_timing", timing_since(start)).bytes()};
+    return Reply{reply.add("server_timing", timing(Clock::now() - start)).bytes()};
   }
 
   Reply refuse(const std::string& reason) const override { return {reason, true}; }

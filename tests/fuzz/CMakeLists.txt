@@ -15,3 +15,11 @@ endfunction()
 tvla_add_fuzzer(safetensors SOURCES core/safetensors.cpp)
 tvla_add_fuzzer(orbax SOURCES interop/ocdbt.cpp interop/zarr.cpp interop/zstd_stream.cpp LINK zstd::libzstd)
 target_compile_definitions(orbax_fuzzer PRIVATE TVLA_SEED_STORE="${PROJECT_SOURCE_DIR}/tests/interop/fixtures/counting")
+
+if(TVLA_SERVE)
+  find_package(PNG REQUIRED)
+  tvla_add_fuzzer(wire LINK PNG::PNG
+    SOURCES serve/client/protocol.cpp serve/client/wire_reader.cpp serve/client/wire_writer.cpp serve/episode_driver.cpp
+            serve/openpi_protocol.cpp serve/request_images.cpp serve/session.cpp serve/vla_eval_protocol.cpp)
+  target_compile_definitions(wire_fuzzer PRIVATE MSGPACK_NO_BOOST)
+endif()

@@ -1,0 +1,72 @@
+#include <cstring>
+
+#include "core/safetensors.h"
+#include "fixtures.h"
+
+namespace tvla::test {
+namespace {
+
+// FFmpeg's vectorised colour conversion rounds differently on different processors.
+constexpr int kGreyLevels = 3;
+
+std::vector<float> floats(const StoredArray& array) {
+  std::vector<float> values(array.bytes.size() / sizeof(float));
+  std::memcpy(values.data(), array.bytes.data(), array.bytes.size());
+  return values;
+}
+
+int largest_difference(const Recording& recording, int camera, std::span<const std::byte> expected) {
+  int largest = 0;
+  std::size_t position = 0;
+  for (int episode = 0; episode < std::ssize(recording.episodes()); ++episode) {
+    for (int frame = 0; frame < recording.episodes()[episode].length; ++frame) {
+      const Image image = recording.frame(episode, camera, frame);
+      if (position + image.pixels.size() > expected.size()) return 255;
+      for (const int value : image.pixels) {
+        largest = std::max(largest, std::abs(value - std::to_integer<int>(expected[position++])));
+      }
+    }
+  }
+  return position == expected.size() ? largest : 255;
+}
+
+void compare(const fs::path& folder) {
+  const Recording recording = open_dataset(folder / "dataset");
+  const Safetensors expected(folder / "expected.safetensors");
+  std::vector<float> states;
+  std::vector<float> actions;
+  std::string tasks;
+  for (int episode = 0; episode < std::ssize(recording.episodes()); ++episode) {
+    std::ranges::copy(recording.state(episode).values, std::back_inserter(states));
+    std::ranges::copy(recording.action(episode).values, std::back_inserter(actions));
+    for (int frame = 0; frame < recording.episodes()[episode].length; ++frame) {
+      tasks += recording.instruction(episode, frame) + "\n";
+    }
+  }
+  EXPECT_EQ(states, floats(expected.at("observation.state")));
+  EXPECT_EQ(actions, floats(expected.at("action")));
+  EXPECT_EQ(tasks, expected.metadata().at("tasks"));
+  ASSERT_EQ(recording.cameras().size(), expected.arrays().size() - 2);
+  for (const RecordedCamera& camera : recording.cameras()) {
+    const int difference =
+        largest_difference(recording, recording.camera_index(camera.name), expected.at(camera.column).bytes);
+    EXPECT_LE(difference, kGreyLevels) << camera.column;
+    testing::Test::RecordProperty(folder.filename().string() + "." + camera.name, difference);
+  }
+}
+
+// The cases come from lerobot/make_case.py. TVLA_LEROBOT_CASES names a folder of others.
+TEST(LeRobotPackage, ReadsTheSameFrameForFrame) {
+  const char* const elsewhere = std::getenv("TVLA_LEROBOT_CASES");
+  int cases = 0;
+  for (const fs::path& folder : fs::directory_iterator(elsewhere ? elsewhere : source_path("tests/data/lerobot"))) {
+    if (!fs::exists(folder / "dataset")) continue;
+    SCOPED_TRACE(folder.string());
+    compare(folder);
+    ++cases;
+  }
+  EXPECT_GT(cases, 0);
+}
+
+}  // namespace
+}  // namespace tvla::test
