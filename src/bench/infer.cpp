@@ -55,8 +55,8 @@ PolicySpec random_spec(const Workload& workload, const Overrides& overrides) {
 Policy load(const InferBenchmark& benchmark, const PolicyOptions& options) {
   if (!benchmark.bundle.empty()) return Policy(benchmark.bundle, options);
   const PolicySpec spec = random_spec(workload_of(benchmark), options.settings);
-  std::set<std::string> words{std::string(kWord)};
-  const Tokenizer tokenizer(learn_vocabulary(words), "the benchmark's tokenizer");
+
+  const Tokenizer tokenizer(learn_vocabulary({std::string(kWord)}), "the benchmark's tokenizer");
   const auto value = [&](const ParameterInfo& parameter) { return random_weight(parameter, spec.model); };
   if (!benchmark.save.empty()) write_bundle(benchmark.save, spec, tokenizer, value, DataType::bf16);
   return Policy(std::make_shared<const Engine>(spec, tokenizer, WeightStore{value, {}}, options));

@@ -1,5 +1,7 @@
 # The training step on samples in memory needs only the runtime. Jobs, which read datasets, are added with TVLA_DATA.
 tvla_add_library(train FOLDERS train PUBLIC tvla::runtime PRIVATE tvla_torch PRECOMPILE <ATen/ATen.h>)
+find_library(SENTENCEPIECE_TRAIN_LIBRARY sentencepiece_train REQUIRED)
+target_link_libraries(tvla_train PRIVATE ${SENTENCEPIECE_TRAIN_LIBRARY} ${SENTENCEPIECE_LIBRARY})
 target_include_directories(tvla_train SYSTEM PRIVATE ${SENTENCEPIECE_INCLUDE_DIR})
 set_source_files_properties(ranks.cpp PROPERTIES COMPILE_OPTIONS "-idirafter${CMAKE_CURRENT_SOURCE_DIR}/gloo_declarations")
 find_package(dnnl 3 CONFIG QUIET)
@@ -16,9 +18,8 @@ if(NOT TVLA_DATA)
   return()
 endif()
 
-find_library(SENTENCEPIECE_TRAIN_LIBRARY sentencepiece_train REQUIRED)
 tvla_add_folders(tvla_train src train/job eval report)
-target_link_libraries(tvla_train PUBLIC tvla::labels PRIVATE ${SENTENCEPIECE_TRAIN_LIBRARY} ${SENTENCEPIECE_LIBRARY})
+target_link_libraries(tvla_train PUBLIC tvla::labels)
 if(TVLA_COMMAND)
   target_sources(tvla_train_commands PRIVATE ${PROJECT_SOURCE_DIR}/tools/commands/train.cpp
                                              ${PROJECT_SOURCE_DIR}/tools/commands/eval.cpp

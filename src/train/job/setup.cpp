@@ -5,7 +5,7 @@
 #include "train/checkpoints.h"
 #include "train/cores.h"
 #include "train/job/policy_design.h"
-#include "train/job/vocabulary.h"
+#include "train/vocabulary.h"
 
 namespace tvla {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/job/vocabulary.h"
+#include "train/vocabulary.h"
 
 #include <sentencepiece_trainer.h>
 
