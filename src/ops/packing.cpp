@@ -1,6 +1,7 @@
 #include "ops/packing.h"
 
 #include "core/errors.h"
+#include "ops/fp8_linear.h"
 #include "ops/fused.h"
 
 namespace tvla {
@@ -18,7 +19,7 @@ Precision choose_precision(Precision wanted, at::Device device) {
   if (wanted == Precision::int8 && !is_native(wanted, device)) {
     reject("int8 needs a CPU, and a build with oneDNN and Highway; use bf16 or fp32 on {}", device.str());
   }
-  if (wanted == Precision::fp8 && !is_native(wanted, device)) {
+  if (wanted == Precision::fp8 && !has_fp8(device)) {
     reject("fp8 needs a CUDA device of compute capability 8.9 or later; use int8, bf16 or fp32 on {}", device.str());
   }
   return wanted;
@@ -31,6 +32,7 @@ at::ScalarType activation_type(Precision precision, at::Device device) {
 }
 
 std::unique_ptr<Linear> pack_linear(const Tensor& weight, const Tensor& bias, Precision precision, at::Device device) {
+  if (precision == Precision::fp8) return std::make_unique<Fp8Linear>(weight.to(device), bias);
   const at::ScalarType type = activation_type(precision, device);
   if (const FusedOps* const fused = fused_ops(device.type()); fused != nullptr && fused->has(precision)) {
     return fused->pack(weight.to(device), bias, precision, type);

@@ -93,25 +93,6 @@ TEST_P(Fused, PackedLinearLayers) {
   }
 }
 
-TEST_P(Fused, EightBitsSurviveOutliersOfTenThousand) {
-  const Precision precision = device_.is_cpu() ? Precision::int8 : Precision::fp8;
-  const c10::InferenceMode mode;
-  for (const std::int64_t inputs : {100, 4304, 16384}) {
-    const Tensor weight = random({80, inputs});
-    const Tensor x = random({16, inputs}) * random({16, inputs});
-    x.select(1, 3).mul_(1e4);  // in every token, against weights that have learnt to live with it
-    weight.select(1, 3).div_(1e4);
-    x[5][70] = 1e4;  // in one token, against ordinary weights
-    x[6].fill_(1);
-    x[7].zero_();
-    const Tensor result = (*pack_linear(weight, {}, precision, device_))(x.to(GetParam()));
-    const Tensor truth = x.matmul(weight.t());
-    for (const int token : {0, 5, 6, 15})
-      EXPECT_LT(relative_error(result[token], truth[token]), device_.is_cpu() ? 0.03 : 0.06) << inputs << ", " << token;
-    EXPECT_EQ(result[7].abs().max().item<float>(), 0);
-  }
-}
-
 INSTANTIATE_TEST_SUITE_P(Types, Fused, testing::Values(at::kFloat, at::kBFloat16));
 
 }  // namespace

@@ -1,0 +1,40 @@
+#include "ops/fused.h"
+#include "ops/packing.h"
+#include "support/tiny_policy.h"
+
+namespace tvla {
+namespace {
+
+void expect_to_survive_outliers(Precision precision, at::Device device, double tolerance) {
+  const c10::InferenceMode mode;
+  const auto random = [&](const std::string& name, const Shape& shape) {
+    return starting_value({name, shape, Start::normal}, 0).to(device);
+  };
+  for (const std::int64_t inputs : {100, 4304, 16384}) {
+    const Tensor weight = random("weight", {70, inputs});
+    const Tensor x = random("gate", {16, inputs}) * random("up", {16, inputs});
+    x[6].fill_(1);
+    x[7].zero_();
+    x.select(1, 3).mul_(1e4);  // in every token, against weights that have learnt to live with it
+    weight.select(1, 3).div_(1e4);
+    x[5][70] = 1e4;  // in one token, against ordinary weights
+    const Tensor result = (*pack_linear(weight, {}, precision, device))(x);
+    const Tensor truth = x.matmul(weight.t());
+    for (const int token : {0, 5, 6, 15})
+      EXPECT_LT(test::relative_error(result[token], truth[token]), tolerance) << inputs << ", " << token;
+    EXPECT_EQ(result[7].abs().max().item<float>(), 0);
+  }
+}
+
+TEST(Int8, SurvivesOutliersOfTenThousand) {
+  if (fused_ops(at::kCPU) == nullptr) GTEST_SKIP() << "this build has no int8";
+  expect_to_survive_outliers(Precision::int8, at::kCPU, 0.03);  // 1.3% is rounding; 2% where weights have 7 bits
+}
+
+// On the CPU, LibTorch emulates the product.
+TEST(Fp8, SurvivesOutliersOfTenThousand) {
+  expect_to_survive_outliers(Precision::fp8, find_device(test::TinyPolicy::device()), 0.06);  // 3.7% is rounding
+}
+
+}  // namespace
+}  // namespace tvla
