@@ -13,17 +13,18 @@ namespace tvla {
 /// A bare matrix, as text or .npy, has the empty key.
 class CalibrationFile {
  public:
+  using Words = std::map<std::string, std::vector<std::string>>;
+
   explicit CalibrationFile(const fs::path& path);
 
   const std::string& name() const { return name_; }
   bool has(const std::string& key) const { return words_.contains(key); }
   bool has_any(std::initializer_list<std::string> keys) const;
+  const Words& words() const { return words_; }
   /// Empty if the key is absent.
   std::string text(const std::string& key) const;
   /// The value of the first of `keys` that is present. Rejects a length that is not among `counts`, if any are given.
   std::vector<double> numbers(std::initializer_list<std::string> keys, std::initializer_list<std::size_t> counts) const;
-
-  using Words = std::map<std::string, std::vector<std::string>>;
 
  private:
   std::string name_;

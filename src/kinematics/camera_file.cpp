@@ -45,6 +45,17 @@ Camera read_matrix(const CalibrationFile& file, bool rectified) {
   return {.fx = m[0], .fy = m[row + 1], .cx = m[2], .cy = m[row + 2]};
 }
 
+// Passing over it would give an undistorted camera, and labels that are wrong only towards the edges.
+void refuse_unknown_distortion(const CalibrationFile& file) {
+  for (const std::string& key : std::views::keys(file.words())) {
+    if ((key.starts_with("dist") || key.starts_with("Dist")) && key != "distortion_model" &&
+        key.find('.') == std::string::npos) {
+      reject("{}: if `{}` holds the distortion, rename it to `distortion_coefficients`; if not, remove it", file.name(),
+             key);
+    }
+  }
+}
+
 Camera read_ros_or_opencv(const CalibrationFile& file, const CameraFileOptions& options) {
   Camera camera = read_matrix(file, options.rectified);
   if (file.has_any({"image_width", "width"})) {
@@ -56,6 +67,8 @@ Camera read_ros_or_opencv(const CalibrationFile& file, const CameraFileOptions& 
   if (file.has_any(keys) && !options.rectified) {
     const std::string model = file.text("fisheye_model") == "1" ? "fisheye" : file.text("distortion_model");
     camera.set_distortion(model, file.numbers(keys, {}), file.name());
+  } else if (!options.rectified) {
+    refuse_unknown_distortion(file);
   }
   return camera;
 }

@@ -1,6 +1,7 @@
 #include "kinematics/clusters.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tvla {
 namespace {
@@ -27,27 +28,41 @@ TriangleCluster pack(std::span<const Triangle> triangles, const Mesh& mesh) {
   return cluster;
 }
 
+// A cluster costs as many ray tests as its box covers pixels, which on average goes with the box's surface.
+float box_surface(std::span<const Triangle> triangles) {
+  Eigen::AlignedBox3f box;
+  for (const Triangle& triangle : triangles)
+    box.extend(Eigen::AlignedBox3f(triangle.bounds.head<3>(), triangle.bounds.tail<3>()));
+  const Eigen::Vector3f size = box.sizes();
+  return size.x() * size.y() + size.y() * size.z() + size.z() * size.x();
+}
+
 void split(std::span<Triangle> triangles, const Mesh& mesh, std::vector<TriangleCluster>& clusters) {
-  if (triangles.size() <= TriangleCluster::kSize) return clusters.push_back(pack(triangles, mesh));
-  Bounds low = triangles[0].bounds;
-  Bounds high = low;
-  for (const Triangle& triangle : triangles) {
-    low = low.min(triangle.bounds);
-    high = high.max(triangle.bounds);
-  }
-  int widest = 0;
-  (high - low).maxCoeff(&widest);
-  const std::size_t half =
-      (triangles.size() + 2 * TriangleCluster::kSize - 1) / (2 * TriangleCluster::kSize) * TriangleCluster::kSize;
-  std::ranges::nth_element(triangles, triangles.begin() + half, {},
-                           [&](const Triangle& t) { return t.bounds[widest]; });
+  constexpr std::size_t kSize = TriangleCluster::kSize;
+  if (triangles.size() <= kSize) return clusters.push_back(pack(triangles, mesh));
+  const std::size_t half = (triangles.size() + 2 * kSize - 1) / (2 * kSize) * kSize;
+  const auto cut_on = [&](int bound) {
+    std::ranges::nth_element(triangles, triangles.begin() + half, {},
+                             [&](const Triangle& t) { return t.bounds[bound]; });
+    return box_surface(triangles.first(half)) + box_surface(triangles.subspan(half));
+  };
+  Bounds costs;
+  for (int bound = 0; bound < costs.size(); ++bound) costs[bound] = cut_on(bound);
+  int cheapest = 0;
+  costs.minCoeff(&cheapest);
+  cut_on(cheapest);
   split(triangles.first(half), mesh, clusters);
   split(triangles.subspan(half), mesh, clusters);
 }
 
+Eigen::Vector3d centre_of(const TriangleCluster& cluster) {
+  const Eigen::Map<const Eigen::Matrix<float, TriangleCluster::kSize, 3>> first_corners(cluster.coordinates[0][0]);
+  return first_corners.colwise().mean().cast<double>();
+}
+
 }  // namespace
 
-std::vector<TriangleCluster> cluster_triangles(const Mesh& mesh) {
+ClusteredMesh::ClusteredMesh(const Mesh& mesh) {
   std::vector<Triangle> triangles;
   triangles.reserve(mesh.triangles.size());
   for (const auto& corners : mesh.triangles) {
@@ -56,9 +71,24 @@ std::vector<TriangleCluster> cluster_triangles(const Mesh& mesh) {
     Triangle& triangle = triangles.emplace_back(corners);
     triangle.bounds << box.min().array(), box.max().array();
   }
-  std::vector<TriangleCluster> clusters;
-  if (!triangles.empty()) split(triangles, mesh, clusters);
-  return clusters;
+  if (triangles.empty()) return;
+  split(triangles, mesh, clusters_);
+
+  std::vector<Eigen::Vector3d> centres;
+  Eigen::AlignedBox3d box;
+  for (const TriangleCluster& cluster : clusters_) box.extend(centres.emplace_back(centre_of(cluster)));
+  centre_ = box.center();
+  for (unsigned octant = 0; octant < orders_.size(); ++octant) {
+    const auto sign = [&](unsigned axis) { return (octant >> axis & 1U) != 0 ? 1.0 : -1.0; };
+    const Eigen::Vector3d to_eye(sign(0), sign(1), sign(2));
+    orders_[octant].resize(clusters_.size());
+    std::iota(orders_[octant].begin(), orders_[octant].end(), 0);
+    std::ranges::stable_sort(orders_[octant], std::greater(), [&](int index) { return centres[index].dot(to_eye); });
+  }
+}
+
+std::span<const int> ClusteredMesh::near_to_far(const Eigen::Vector3d& eye) const {
+  return orders_[(eye.array() > centre_.array()).cast<int>().matrix().dot(Eigen::Vector3i(1, 2, 4))];
 }
 
 }  // namespace tvla

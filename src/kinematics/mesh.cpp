@@ -5,7 +5,9 @@
 #include <assimp/scene.h>
 
 #include <assimp/Importer.hpp>
+#include <map>
 #include <numbers>
+#include <set>
 
 #include "core/errors.h"
 #include "core/files.h"
@@ -109,6 +111,30 @@ Mesh link_mesh(const Link& link) {
     }
   }
   return mesh;
+}
+
+Mesh coarsened(const Mesh& mesh, double cell) {
+  Mesh coarse;
+  std::map<std::array<int, 3>, std::uint32_t> vertex_of_cube;
+  std::vector<std::uint32_t> merged;
+  std::vector<float> counts;
+  for (const Eigen::Vector3f& vertex : mesh.vertices) {
+    const Eigen::Array3i cube = (vertex.array() / cell).floor().cast<int>();
+    const auto [entry, is_new] = vertex_of_cube.try_emplace({cube.x(), cube.y(), cube.z()}, coarse.vertices.size());
+    if (is_new) coarse.vertices.push_back(vertex);
+    counts.resize(coarse.vertices.size());
+    Eigen::Vector3f& mean = coarse.vertices[entry->second];
+    mean += (vertex - mean) / ++counts[entry->second];
+    merged.push_back(entry->second);
+  }
+  std::set<std::array<std::uint32_t, 3>> triangles;
+  for (const auto [a, b, c] : mesh.triangles) {
+    std::array corners{merged[a], merged[b], merged[c]};
+    std::ranges::sort(corners);
+    if (corners[0] != corners[1] && corners[1] != corners[2]) triangles.insert(corners);
+  }
+  coarse.triangles.assign(triangles.begin(), triangles.end());
+  return coarse;
 }
 
 }  // namespace tvla

@@ -3,6 +3,8 @@
 // edges: it is exact for any lens, and needs no clipping.
 #include "kinematics/rasteriser.h"
 
+#include <hwy/cache_control.h>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinematics/rasteriser.cpp"
 #include <hwy/foreach_target.h>
@@ -74,8 +76,8 @@ HWY_INLINE std::array<Interval, 2> outline(const Triangles& triangles) {
 
 // Shears space so that the ray is the z axis. Two triangles then compute their common edge's weight from the same
 // numbers, with opposite signs, and no ray slips between them. That needs -ffp-contract=off.
-HWY_INLINE void draw_sample(const Triangles& triangles, const RaySample& sample, std::int16_t link, float* depths,
-                            std::int16_t* links) {
+HWY_INLINE void draw_sample(const Triangles& triangles, int index, std::int16_t link, Canvas& canvas) {
+  const RaySample& sample = canvas.grid.samples()[index];
   const auto shear = [&](const Corner& corner) HWY_ATTR {
     return Corner{hn::NegMulAdd(hn::Set(kLanes, sample.x), corner.z, corner.x),
                   hn::NegMulAdd(hn::Set(kLanes, sample.y), corner.z, corner.y), corner.z};
@@ -88,33 +90,93 @@ HWY_INLINE void draw_sample(const Triangles& triangles, const RaySample& sample,
   const Floats weight_c = a.x * b.y - a.y * b.x;
   const auto inside = hn::Or(hn::Ge(least(weight_a, weight_b, weight_c), hn::Zero(kLanes)),
                              hn::Le(most(weight_a, weight_b, weight_c), hn::Zero(kLanes)));
-  if (hn::AllFalse(kLanes, inside)) return;
   // A triangle seen edge on gives NaN here, and fails the comparison.
   const Floats z =
       hn::MulAdd(weight_a, a.z, hn::MulAdd(weight_b, b.z, weight_c * c.z)) / (weight_a + weight_b + weight_c);
   const auto hit = hn::And(inside, hn::Gt(z, hn::Set(kLanes, kNearest)));
-  const float before = depths[sample.pixel];
+  const float before = canvas.depth[index];
   const float depth = hn::ReduceMin(kLanes, hn::IfThenElse(hit, z, hn::Set(kLanes, before)));
-  depths[sample.pixel] = std::min(depth, before);
-  links[sample.pixel] = depth < before ? link : links[sample.pixel];
+  canvas.depth[index] = std::min(depth, before);
+  canvas.link[index] = depth < before ? link : canvas.link[index];
 }
 
-void draw_clusters(std::span<const TriangleCluster> clusters, const float (&X_CL)[3][4], std::int16_t link,
-                   const SampleGrid& grid, float* depths, std::int16_t* links) {
-  for (const TriangleCluster& cluster : clusters) {
-    for (std::size_t first = 0; first < TriangleCluster::kSize; first += hn::Lanes(kLanes)) {
-      const auto& [a, b, c] = cluster.coordinates;
-      const Triangles triangles{place(a, first, X_CL), place(b, first, X_CL), place(c, first, X_CL)};
-      const auto [x, y] = outline(triangles);
-      const auto [first_column, end_column] = grid.columns().bins(x.low, x.high);
-      const auto [first_row, end_row] = grid.rows().bins(y.low, y.high);
-      if (first_column >= end_column) continue;
-      for (int row = first_row; row < end_row; ++row) {
-        for (const RaySample& sample : grid.samples(row, first_column, end_column)) {
-          draw_sample(triangles, sample, link, depths, links);
-        }
+// The triangles of one vector, and the cells of the grid that they reach.
+struct Placed {
+  Triangles triangles;
+  std::pair<int, int> columns;
+  std::pair<int, int> rows;
+  float nearest;
+};
+
+// Pairs of a ray and a member of the batch, waiting to be tested.
+struct TestList {
+  static constexpr std::size_t kFull = 512;
+  static constexpr std::size_t kCapacity = kFull + TriangleCluster::kSize;
+
+  std::size_t count = 0;
+  int samples[kCapacity];
+  int members[kCapacity];
+
+  HWY_INLINE void run(const Placed* batch, std::int16_t link, Canvas& canvas) {
+    for (std::size_t i = 0; i < count; ++i) draw_sample(batch[members[i]].triangles, samples[i], link, canvas);
+    count = 0;
+  }
+};
+
+HWY_INLINE void locate(Placed& placed, const SampleGrid& grid) {
+  const auto [x, y] = outline(placed.triangles);
+  placed.columns = grid.columns().bins(x.low, x.high);
+  placed.rows = grid.rows().bins(y.low, y.high);
+  placed.rows.second *= placed.columns.first < placed.columns.second ? 1 : 0;
+  placed.nearest = hn::ReduceMin(kLanes, least(placed.triangles.a.z, placed.triangles.b.z, placed.triangles.c.z));
+}
+
+// Lists the rays that pass through a member's outline and have met nothing nearer. No branch depends on a ray.
+HWY_INLINE void list_tests(const Placed* batch, int member, std::int16_t link, Canvas& canvas, TestList& tests) {
+  constexpr hn::RebindToSigned<Lanes> kIndices;
+  const Placed& placed = batch[member];
+  for (int row = placed.rows.first; row < placed.rows.second; ++row) {
+    const int end = canvas.grid.start(row, placed.columns.second);
+    for (int first = canvas.grid.start(row, placed.columns.first); first < end; first += hn::Lanes(kLanes)) {
+      const auto samples = hn::Iota(kIndices, first);
+      const auto farther = hn::Gt(hn::LoadU(kLanes, canvas.depth.data() + first), hn::Set(kLanes, placed.nearest));
+      const auto open = hn::And(hn::RebindMask(kIndices, farther), hn::Lt(samples, hn::Set(kIndices, end)));
+      hn::StoreU(hn::Set(kIndices, member), kIndices, tests.members + tests.count);
+      hn::StoreU(hn::Compress(samples, open), kIndices, tests.samples + tests.count);
+      tests.count += hn::CountTrue(kIndices, open);
+      if (HWY_UNLIKELY(tests.count >= TestList::kFull)) tests.run(batch, link, canvas);
+    }
+  }
+}
+
+HWY_INLINE void prefetch(const TriangleCluster& cluster) {
+  for (const auto& corner : cluster.coordinates) {
+    for (const auto& axis : corner) hwy::Prefetch(axis);
+  }
+}
+
+// A batch of clusters goes through each stage in turn, so that the processor overlaps their long chains of arithmetic
+// instead of waiting at the end of each for a branch that it cannot predict.
+void draw_clusters(const ClusteredMesh& mesh, std::span<const int> order, const float (&X_CL)[3][4], std::int16_t link,
+                   Canvas& canvas) {
+  constexpr std::size_t kBatch = 16;
+
+  Placed batch[kBatch * TriangleCluster::kSize / hn::MaxLanes(kLanes)];
+  TestList tests;
+  for (std::size_t start = 0; start < order.size(); start += kBatch) {
+    Placed* end = batch;
+    for (std::size_t position = start; position < std::min(start + kBatch, order.size()); ++position) {
+      for (std::size_t first = 0; first < TriangleCluster::kSize; first += hn::Lanes(kLanes)) {
+        const auto& [a, b, c] = mesh[order[position]].coordinates;
+        end++->triangles = {place(a, first, X_CL), place(b, first, X_CL), place(c, first, X_CL)};
       }
     }
+    for (Placed* placed = batch; placed != end; ++placed) locate(*placed, canvas.grid);
+    for (int member = 0; member < end - batch; ++member) {
+      prefetch(mesh[order[std::min(start + kBatch + member % kBatch, order.size() - 1)]]);
+      list_tests(batch, member, link, canvas, tests);
+    }
+    tests.run(batch, link, canvas);
   }
 }
 
@@ -127,12 +189,16 @@ namespace tvla {
 
 HWY_EXPORT(draw_clusters);
 
-void draw_link(std::span<const TriangleCluster> clusters, int link, const SampleGrid& grid, SurfaceImage& image) {
-  float X_CL[3][4];
-  Eigen::Map<Eigen::Matrix<float, 3, 4, Eigen::RowMajor>> rows(X_CL[0]);
-  rows = image.X_CL[link].affine().cast<float>();
-  HWY_DYNAMIC_DISPATCH(draw_clusters)(clusters, X_CL, static_cast<std::int16_t>(link), grid, image.depth.data(),
-                                      image.link.data());
+Canvas::Canvas(const SampleGrid& rays)
+    : grid(rays),
+      depth(rays.samples().size() + TriangleCluster::kSize, std::numeric_limits<float>::infinity()),
+      link(rays.samples().size(), SurfaceImage::kBackground) {}
+
+void draw_link(const ClusteredMesh& mesh, std::int16_t link, const Pose& X_CL, Canvas& canvas) {
+  float rows[3][4];
+  Eigen::Map<Eigen::Matrix<float, 3, 4, Eigen::RowMajor>> entries(rows[0]);
+  entries = X_CL.affine().cast<float>();
+  HWY_DYNAMIC_DISPATCH(draw_clusters)(mesh, mesh.near_to_far(X_CL.inverse().translation()), rows, link, canvas);
 }
 
 }  // namespace tvla

@@ -8,7 +8,16 @@
 
 namespace tvla {
 
-/// Draws one link into `image`, at the pose `image.X_CL[link]`, wherever it is nearer than what is there.
-void draw_link(std::span<const TriangleCluster> clusters, int link, const SampleGrid& grid, SurfaceImage& image);
+/// What each ray of a grid has met so far, in the grid's order.
+struct Canvas {
+  explicit Canvas(const SampleGrid& rays);
+
+  const SampleGrid& grid;
+  std::vector<float> depth;  ///< A vector's width longer than the grid.
+  std::vector<std::int16_t> link;
+};
+
+/// Draws one link wherever it is nearer than what is there.
+void draw_link(const ClusteredMesh& mesh, std::int16_t link, const Pose& X_CL, Canvas& canvas);
 
 }  // namespace tvla

@@ -45,10 +45,8 @@ class SampleGrid {
 
   const AxisBins& columns() const { return columns_; }
   const AxisBins& rows() const { return rows_; }
-  std::span<const RaySample> samples(int row, int first_column, int end_column) const {
-    return {samples_.data() + starts_[row * width_ + first_column],
-            samples_.data() + starts_[row * width_ + end_column]};
-  }
+  /// The position in `samples` at which a cell starts. The cells of a row follow one another.
+  int start(int row, int column) const { return starts_[row * width_ + column]; }
   std::span<const RaySample> samples() const { return samples_; }
 
  private:

@@ -16,4 +16,7 @@ struct Mesh {
 /// All the shapes of a link, in its frame. Reads STL, OBJ, COLLADA and glTF.
 Mesh link_mesh(const Link& link);
 
+/// Merges the vertices within each cube of side `cell`, for a rough mesh that is quick to draw.
+Mesh coarsened(const Mesh& mesh, double cell);
+
 }  // namespace tvla

@@ -13,7 +13,8 @@ namespace tvla {
 /// A robot's meshes, loaded and indexed for rendering. Copies and threads share them.
 class RobotSurface {
  public:
-  explicit RobotSurface(const Robot& robot);
+  /// A `coarseness` above zero, in m, gives up smaller detail for speed.
+  explicit RobotSurface(const Robot& robot, double coarseness = 0);
 
   std::size_t triangle_count() const;
 

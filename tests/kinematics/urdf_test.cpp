@@ -1,0 +1,135 @@
+#include <locale>
+#include <numbers>
+
+#include "kinematics/urdf_text.h"
+#include "tvla/kinematics/mesh.h"
+
+namespace tvla::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+const std::string kTwoLinks = link_text("a") + link_text("b");
+
+std::string refusal(const std::string& body) {
+  const TemporaryFolder folder;
+  return rejection([&] { link_mesh(load_text(folder, body).links.back()); });
+}
+
+TEST(Urdf, PosesFollowOriginsAndUnnormalisedAxes) {
+  const TemporaryFolder folder;
+  const Robot robot = load_text(
+      folder,
+      kTwoLinks + link_text("c") +
+          joint_text("continuous", "a", "b",
+                     R"(<origin xyz="1 0 0" rpy="1.5707963267948966 0 1.5707963267948966"/><axis xyz="0 0 5"/>)") +
+          joint_text("prismatic", "b", "c", R"(<origin xyz="2 0 0"/><axis xyz="0 0 0.1"/>)"));
+  // The origin takes x to y, y to z and z to x. A quarter turn about its z then takes b's x to the world's z.
+  const auto X_WL = link_poses(robot, std::array{std::numbers::pi / 2, 0.5});
+  EXPECT_LT((X_WL[2].translation() - Eigen::Vector3d(1.5, 0, 2)).norm(), 1e-12);
+  EXPECT_TRUE(std::isinf(robot.joints[0].upper));
+  EXPECT_THAT(rejection([&] { link_poses(robot, std::array{0.0}); }), HasSubstr("b_joint, c_joint"));
+}
+
+TEST(Urdf, MimicChainsCompose) {
+  const TemporaryFolder folder;
+  const Robot robot = load_text(
+      folder, kTwoLinks + link_text("c") + link_text("d") +
+                  joint_text("prismatic", "a", "b", R"(<mimic joint="c_joint" multiplier="2" offset="0.01"/>)") +
+                  joint_text("prismatic", "a", "c", R"(<mimic joint="d_joint" multiplier="-1" offset="0.1"/>)") +
+                  joint_text("prismatic", "a", "d"));
+  ASSERT_EQ(robot.joints.size(), 1);
+  const auto X_WL = link_poses(robot, std::array{0.3});
+  EXPECT_NEAR(X_WL[robot.link_index("c")].translation().x(), -0.2, 1e-12);
+  EXPECT_NEAR(X_WL[robot.link_index("b")].translation().x(), -0.39, 1e-12);
+}
+
+TEST(Urdf, BrokenJointsAreNamed) {
+  const auto with = [](std::string_view type, std::string_view rest) {
+    return refusal(kTwoLinks + joint_text(type, "a", "b", rest));
+  };
+  EXPECT_THAT(with("revolute", R"(<mimic joint="b_joint"/>)"), AllOf(HasSubstr("b_joint"), HasSubstr("cycle")));
+  EXPECT_THAT(with("revolute", R"(<mimic joint="nobody"/>)"), HasSubstr("mimics `nobody`"));
+  EXPECT_THAT(with("revolute", R"(<axis xyz="0 0 0"/>)"), HasSubstr("`b_joint` has a zero axis"));
+  EXPECT_THAT(with("floating", ""), HasSubstr("`b_joint` is planar or floating"));
+  EXPECT_THAT(with("revolute", R"(<origin xyz="${width} 0 0"/>)"), HasSubstr("`b_joint` is unexpanded xacro"));
+  EXPECT_THAT(refusal(kTwoLinks + link_text("c") + joint_text("fixed", "b", "c") + joint_text("fixed", "c", "b")),
+              HasSubstr("loop"));
+}
+
+TEST(Urdf, BrokenLinksAreNamed) {
+  EXPECT_THAT(refusal(link_text("palm", R"(<box size="1 1"/>)")), HasSubstr("palm"));
+  EXPECT_THAT(refusal(R"(<link name="palm"><inertial><mass value="heavy"/></inertial></link>)"), HasSubstr("palm"));
+  EXPECT_THAT(refusal(link_text("palm", R"(<mesh filename="gone.stl"/>)")), HasSubstr("gone.stl (link palm)"));
+  EXPECT_THAT(refusal(link_text("a") + R"(<xacro:include filename="x"/>)"), HasSubstr("xacro"));
+  EXPECT_THAT(refusal(link_text("palm", R"(<box size="80 20 20"/>)")), HasSubstr("millimetres"));
+  EXPECT_THAT(refusal("<link"), HasSubstr("not valid XML"));
+}
+
+TEST(Urdf, PointersOfGitLfsAreNamed) {
+  const TemporaryFolder folder;
+  write_file(folder / "part.stl", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n");
+  const Robot robot = load_text(folder, link_text("a", R"(<mesh filename="part.stl"/>)"));
+  EXPECT_THAT(rejection([&] { link_mesh(robot.links[0]); }), HasSubstr("Git LFS"));
+}
+
+TEST(Urdf, PackagesAreFoundAroundTheFileOrWhereTheyAreSaidToBe) {
+  const TemporaryFolder folder;
+  write_file(folder / "meshes/near.stl", "");
+  write_file(folder / "elsewhere/parts/far.stl", "");
+  const auto found = [&](const std::string& name, const UrdfOptions& options) {
+    return load_text(folder, link_text("a", R"(<mesh filename=")" + name + R"("/>)"), options)
+        .links[0]
+        .shapes.at(0)
+        .file;
+  };
+  EXPECT_EQ(found("package://robots/arm/meshes/near.stl", {}), folder / "meshes/near.stl");
+  EXPECT_EQ(found("package://other/parts/far.stl", {.packages = {{"other", folder / "elsewhere"}}}),
+            folder / "elsewhere/parts/far.stl");
+  EXPECT_TRUE(load_text(folder, link_text("a", R"(<mesh filename="gone.stl"/>)"), {.hidden_links = {"a"}})
+                  .links[0]
+                  .shapes.empty());
+}
+
+TEST(Urdf, ACommaLocaleChangesNothing) {
+  struct Comma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+  };
+  const TemporaryFolder folder;
+  write_file(folder / "pose.yaml", "rotation: [1, 0, 0, 0, 1, 0, 0, 0, 1]\ntranslation: [1.5708, 0, 0]");
+  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Comma));
+  const Robot robot = load_text(folder, kTwoLinks + joint_text("fixed", "a", "b", R"(<origin xyz="1.5708 0 0"/>)"));
+  const Pose pose = read_pose(folder / "pose.yaml");
+  std::locale::global(before);
+  EXPECT_EQ(robot.links[1].X_PL.translation().x(), 1.5708);
+  EXPECT_EQ(pose.translation().x(), 1.5708);
+}
+
+TEST(Urdf, EverySampleRobotLoadsAtItsTrueSize) {
+  SKIP_WITHOUT_SAMPLES();
+  const std::map<std::string, std::size_t> joints = {
+      {"panda/urdf/panda.urdf", 8},      {"so101/so101_new_calib.urdf", 6},
+      {"so101/so101_old_calib.urdf", 6}, {"piper/urdf/piper_description.urdf", 8},
+      {"vx300s/urdf/vx300s.urdf", 8},    {"iiwa14/iiwa14.urdf", 7},
+      {"iiwa14/iiwa14_glb.urdf", 7},     {"robotiq_2f85/urdf/robotiq_arg2f_85_model.urdf", 1}};
+  std::map<std::string, Eigen::AlignedBox3d> boxes;
+  for (const auto& [name, count] : joints) {
+    const Robot robot = load_urdf(sample_path("robots/" + name));
+    ASSERT_EQ(robot.joints.size(), count) << name;
+    const auto X_WL = link_poses(robot, std::vector<double>(count));
+    for (std::size_t link = 0; link < X_WL.size(); ++link) {
+      for (const auto& vertex : link_mesh(robot.links[link]).vertices)
+        boxes[name].extend(X_WL[link] * vertex.cast<double>());
+    }
+    EXPECT_THAT(boxes[name].diagonal().norm(), AllOf(testing::Gt(0.15), testing::Lt(1.5))) << name;
+  }
+  EXPECT_TRUE(boxes["iiwa14/iiwa14.urdf"].isApprox(boxes["iiwa14/iiwa14_glb.urdf"], 1e-3));
+  EXPECT_THAT(rejection([] {
+                load_urdf(sample_path("robots/robotwin_aloha_agilex_no_meshes/urdf/arx5_description_isaac.urdf"));
+              }),
+              AllOf(HasSubstr("meshes that are not there"), HasSubstr("(link fl_link1)")));
+}
+
+}  // namespace
+}  // namespace tvla::test
