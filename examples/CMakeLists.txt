@@ -7,3 +7,8 @@ if(TARGET tvla::sim AND TARGET tvla::client AND TVLA_COMMAND)
   tvla_apply_conventions(drive_arm)
   target_link_libraries(drive_arm PRIVATE tvla::runtime tvla::client tvla::sim CLI11::CLI11)
 endif()
+
+if(TARGET tvla::kinematics)
+  add_executable(robot_flow robot_flow.cpp)
+  target_link_libraries(robot_flow PRIVATE tvla::kinematics)
+endif()

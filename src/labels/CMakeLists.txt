@@ -6,4 +6,5 @@ tvla_add_library(labels FOLDERS labels labels/calibration
   PUBLIC tvla::data tvla::kinematics
   PRIVATE opencv_core opencv_imgcodecs opencv_imgproc opencv_video PkgConfig::XXHASH
   PRECOMPILE <Eigen/Dense> <opencv2/imgproc.hpp>)
-tvla_add_commands(labels FILES label.cpp LINK tvla::labels PRECOMPILE <Eigen/Geometry>)
+tvla_add_commands(labels FILES bench_label.cpp calibrate.cpp inspect_urdf.cpp label.cpp render.cpp LINK tvla::labels PRECOMPILE <Eigen/Geometry>)
+tvla_add_tests(labels FOLDERS labels LINK tvla::labels PRECOMPILE <Eigen/Geometry>)

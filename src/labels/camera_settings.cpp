@@ -1,7 +1,6 @@
 #include "labels/camera_settings.h"
 
 #include <charconv>
-#include <numbers>
 
 #include "core/errors.h"
 
@@ -36,17 +35,19 @@ Camera assume_size(Camera camera, ImageSize size) {
 
 }  // namespace
 
-Intrinsics Intrinsics::read(const Config& section) {
+Intrinsics Intrinsics::read(const Config& section, const std::optional<fs::path>& file) {
   Intrinsics intrinsics{.resize = section.choice("resize", kResizes, Resize::same_shape)};
-  if (const auto file = section.find<fs::path>("file")) {
+  if (file) {
     intrinsics.camera = read_camera(*file, {section.get<std::string>("entry", ""), section.get("rectified", false)});
   } else if (section.find<double>("fovy_degrees")) {
-    intrinsics.fovy = section.within("fovy_degrees", std::nullopt, 0.1, 170.0) * std::numbers::pi / 180;
+    intrinsics.fovy = section.within("fovy_degrees", std::nullopt, 0.1, 170.0) * kDegree;
   } else {
     intrinsics.camera = read_numbers(section);
   }
   if (const auto size = section.find<std::vector<int>>("size")) {
-    if (size->size() != 2 || std::ranges::min(*size) < 1) section.reject("size", "must be [width, height], in pixels");
+    if (size->size() != 2 || std::ranges::min(*size) < 1 || std::ranges::max(*size) > 16384) {
+      section.reject("size", "must be [width, height], each from 1 to 16384 pixels");
+    }
     intrinsics.camera.width = size->front();
     intrinsics.camera.height = size->back();
   }
@@ -77,8 +78,8 @@ Camera Intrinsics::at(ImageSize size) const {
   }
   if (resize == Resize::same_shape || resize == Resize::stretch) return stated.resized(size.width, size.height);
   const double scale = resize == Resize::crop ? std::max(x, y) : std::min(x, y);
-  return stated.resized(std::lround(stated.width * scale), std::lround(stated.height * scale))
-      .recentred(size.width, size.height);
+  return stated.recentred(std::lround(size.width / scale), std::lround(size.height / scale))
+      .resized(size.width, size.height);
 }
 
 CameraPoses CameraPoses::read(const Config& section) {
@@ -108,7 +109,7 @@ CameraPoses CameraPoses::read(const Config& section) {
 CameraRig CameraRig::read(const Config& section) {
   CameraRig rig{.name = section.get<std::string>("name", ""), .flip = section.choice("flip", kFlips, Flip::none)};
   const Config intrinsics = section.section("intrinsics");
-  if (!intrinsics.keys().empty()) rig.intrinsics = Intrinsics::read(intrinsics);
+  if (!intrinsics.keys().empty()) rig.intrinsics = Intrinsics::read(intrinsics, intrinsics.find<fs::path>("file"));
   const Config pose = section.section("pose");
   if (!pose.keys().empty()) rig.poses = CameraPoses::read(pose);
   return rig;

@@ -19,8 +19,8 @@ struct Intrinsics {
   std::optional<double> fovy;  ///< rad; in place of `camera`'s focal lengths and centre
   Resize resize = Resize::same_shape;
 
-  /// `section` holds `file`, or `fovy_degrees`, or `fx`, `fy`, `cx` and `cy`.
-  static Intrinsics read(const Config& section);
+  /// Without a `file`, `section` holds `fovy_degrees`, or `fx`, `fy`, `cx` and `cy`.
+  static Intrinsics read(const Config& section, const std::optional<fs::path>& file);
 
   /// The camera of frames of this size. Rejects a size that the calibration does not determine it for.
   Camera at(ImageSize size) const;

@@ -48,12 +48,21 @@ std::optional<int> find_element(const JointFeed& feed, const Joint& joint, const
   return element;
 }
 
-bool far_outside_limits(const Joint& joint, double value) {
-  const double margin = joint.kind == JointKind::revolute ? 0.5 : (joint.upper - joint.lower) / 2;
-  return value < joint.lower - margin || value > joint.upper + margin;
-}
-
 }  // namespace
+
+double joint_value(const Joint& joint, const JointFeed& feed, double recorded,
+                   const std::function<std::string()>& source) {
+  const double value = feed.scale * recorded + feed.offset;
+  const double margin = joint.kind == JointKind::revolute ? 0.5 : (joint.upper - joint.lower) / 2;
+  if (feed.check_limits && (value < joint.lower - margin || value > joint.upper + margin)) {
+    reject(
+        "{}: the joint `{}` is at {:.3g}, far outside its limits of {:.3g} to {:.3g}. The likely cause is the joint "
+        "units (set `robot.joints.unit: degrees`, or a `scale` under `robot.joints.map`), the order of the joints, "
+        "or a column that holds no joint angles",
+        source(), joint.name, value, joint.lower, joint.upper);
+  }
+  return feed.clamp ? std::clamp(value, joint.lower, joint.upper) : value;
+}
 
 JointReader::JointReader(const RobotSettings& settings, Recording recording) : recording_(std::move(recording)) {
   std::vector<std::string> unfed;
@@ -92,16 +101,9 @@ Eigen::MatrixXd JointReader::read(int episode) const {
     if (!tables.contains(feed.columns)) tables[feed.columns] = recording_.read(episode, feed.columns);
     const Table& table = tables.at(feed.columns);
     for (int frame = 0; frame < described.length; ++frame) {
-      double& value = q(index, frame);
-      value += feed.scale * table.row(frame)[element];
-      if (feed.check_limits && far_outside_limits(joint, value)) {
-        reject(
-            "{}, episode {}, frame {}: the joint `{}` is at {:.3g}, far outside its limits of {:.3g} to {:.3g}. The "
-            "likely cause is the joint units (set `robot.joints.unit: degrees`, or a `scale` under "
-            "`robot.joints.map`), the order of the joints, or a column that holds no joint angles",
-            recording_.settings().name, described.id, frame, joint.name, value, joint.lower, joint.upper);
-      }
-      if (feed.clamp) value = std::clamp(value, joint.lower, joint.upper);
+      q(index, frame) = joint_value(joint, feed, table.row(frame)[element], [&] {
+        return fmt::format("{}, episode {}, frame {}", recording_.settings().name, described.id, frame);
+      });
     }
   }
   return q;

@@ -7,13 +7,18 @@
 
 namespace tvla {
 
+/// A recorded number as a joint's value. Rejects one far outside the URDF's limits, which is in another unit or order;
+/// `source` then says where it is from.
+double joint_value(const Joint& joint, const JointFeed& feed, double recorded,
+                   const std::function<std::string()>& source);
+
 /// Turns a dataset's columns into a robot's joint values.
 class JointReader {
  public:
   /// Rejects a joint that nothing in the dataset feeds.
   JointReader(const RobotSettings& settings, Recording recording);
 
-  /// [joint, frame], in rad and m. Rejects values far outside the URDF's limits, which are in another unit or order.
+  /// [joint, frame], in rad and m.
   Eigen::MatrixXd read(int episode) const;
 
   /// Whether the joints are what the arm was told, which runs ahead of the arm that the images show.

@@ -45,7 +45,8 @@ Json check(const Scene& scene, const RobotSurface& surface, const LabelSettings&
 
 void warn_of_doubts(const Scene& scene, const BatchResult& batch, Json& result) {
   if (!batch.out_of_view.empty()) {
-    if (batch.coverage == 0) reject("the robot is never in view; check `camera.pose`, with its `axes` and `direction`");
+    if (batch.coverage == 0 && batch.out_of_view.size() == scene.recording().episodes().size())
+      reject("the robot is never in view; check `camera.pose`, with its `axes` and `direction`");
     logger().warn("the robot is never in view in episodes {}, whose labels are all masked", batch.out_of_view);
     result["never_in_view"] = batch.out_of_view;
   }
@@ -90,18 +91,11 @@ Json label_dataset(const Job& job, const DatasetSettings& dataset, SceneSettings
 }  // namespace
 
 Json run_label_job(const Job& job, const std::atomic<bool>& stop) {
-  const std::vector<DatasetSettings> datasets = read_datasets(job.config);
   const LabelSettings settings = read_label_settings(job);
-  std::vector<SceneSettings> scenes;
-  scenes.reserve(datasets.size());
-  for (const DatasetSettings& dataset : datasets) scenes.push_back(read_scene_settings(job, dataset.name));
-  job.reject_unread();
-
-  Json results;
   std::vector<std::string> problems;
-  for (std::size_t i = 0; i < datasets.size(); ++i) {
-    results[datasets[i].name] = label_dataset(job, datasets[i], std::move(scenes[i]), settings, stop, problems);
-  }
+  Json result = for_each_dataset(job, [&](const DatasetSettings& dataset, SceneSettings scene) {
+    return label_dataset(job, dataset, std::move(scene), settings, stop, problems);
+  });
   if (!problems.empty()) {
     constexpr std::size_t kMostListed = 20;
     reject(
@@ -109,7 +103,7 @@ Json run_label_job(const Job& job, const std::atomic<bool>& stop) {
         " {}",
         problems.size(), fmt::join(problems | std::views::take(kMostListed), "\n  "));
   }
-  return datasets.size() == 1 ? results.front() : Json{{"datasets", results}};
+  return result;
 }
 
 }  // namespace tvla

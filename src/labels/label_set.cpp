@@ -51,6 +51,7 @@ LabelSet::LabelSet(const Job& job, const Recording& recording) : files_(std::mak
   require_fit(grid(), model);
 
   const Provenance provenance(scene.robot(), files_->rules);
+  bool in_view = false;
   for (int episode = 0; episode < std::ssize(recording.episodes()); ++episode) {
     const fs::path& path = files_->paths.emplace_back(episode_path(folder, recording.episodes()[episode].id));
     if (!fs::exists(path)) reject("{} is missing; run `tvla label` on this job, with every shard", path.string());
@@ -58,7 +59,10 @@ LabelSet::LabelSet(const Job& job, const Recording& recording) : files_(std::mak
     if (!changed.empty()) {
       reject("{} is stale: it was made from other {}; run `tvla label` again", path.string(), fmt::join(changed, ", "));
     }
+    in_view = in_view || std::ranges::any_of(files_->get(episode)->coverage(), [](float share) { return share > 0; });
   }
+  if (!in_view)
+    reject("the robot is never in view in the labels of {}; correct `camera`, and run `tvla label`", folder.string());
 }
 
 const LabelGrid& LabelSet::grid() const { return files_->rules.grid; }

@@ -78,6 +78,18 @@ SceneSettings read_scene_settings(const Job& job, const std::string& dataset) {
   return settings;
 }
 
+Json for_each_dataset(const Job& job, const std::function<Json(const DatasetSettings&, SceneSettings)>& work) {
+  const std::vector<DatasetSettings> datasets = read_datasets(job.config);
+  std::vector<SceneSettings> scenes;
+  scenes.reserve(datasets.size());
+  for (const DatasetSettings& dataset : datasets) scenes.push_back(read_scene_settings(job, dataset.name));
+  job.reject_unread();
+
+  Json results;
+  for (std::size_t i = 0; i < datasets.size(); ++i) results[datasets[i].name] = work(datasets[i], std::move(scenes[i]));
+  return datasets.size() == 1 ? results.front() : Json{{"datasets", results}};
+}
+
 fs::path calibration_file(const Job& job, const std::string& dataset) {
   return job.output / "calibration" / dataset / "camera.yaml";
 }

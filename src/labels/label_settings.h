@@ -43,7 +43,13 @@ struct SceneSettings {
 /// Either section may be a list whose entries name their `datasets`. The camera's name defaults to the history's.
 SceneSettings read_scene_settings(const Job& job, const std::string& dataset);
 
-/// Where `tvla calibrate` writes for a dataset, and the file there that stands in for a missing `camera.pose`.
+/// Reads every dataset's settings, rejects unknown keys, then runs `work` on each. Returns the one result, or several
+/// under "datasets".
+Json for_each_dataset(const Job& job, const std::function<Json(const DatasetSettings&, SceneSettings)>& work);
+
+inline constexpr int kCalibrationVersion = 1;
+
+/// The file that `tvla calibrate` writes for a dataset, which stands in for a missing `camera.pose`.
 fs::path calibration_file(const Job& job, const std::string& dataset);
 
 }  // namespace tvla

@@ -21,6 +21,16 @@ Image to_image(const cv::Mat& picture) {
   return image;
 }
 
+cv::Mat brightest_channel(const cv::Mat& picture) {
+  std::array<cv::Mat, 3> channels;
+  cv::split(picture, channels.data());
+  return cv::max(cv::max(channels[0], channels[1]), channels[2]);
+}
+
+cv::Mat to_mask(const Image& mask) {
+  return brightest_channel(cv::Mat(mask.pixels).reshape(3, mask.height)) > std::ranges::max(mask.pixels) / 2.0;
+}
+
 Image read_image(const fs::path& file) {
   std::optional<Image> image = decode_image(MappedFile(file).text());
   if (!image) reject("{} is not a PNG or JPEG picture, or is damaged", file.string());
@@ -36,6 +46,10 @@ void write_png(const fs::path& file, const cv::Mat& picture) {
 
 cv::Mat silhouette(const SurfaceImage& image) {
   return cv::Mat(image.link).reshape(1, image.camera.height) != SurfaceImage::kBackground;
+}
+
+double intersection_over_union(const cv::Mat& mask, const cv::Mat& other) {
+  return cv::countNonZero(mask & other) / std::max(1.0, 1.0 * cv::countNonZero(mask | other));
 }
 
 void draw_robot(cv::Mat& picture, const SurfaceImage& image) {

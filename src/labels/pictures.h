@@ -14,12 +14,18 @@ namespace tvla {
 cv::Mat to_picture(const Image& frame, const Camera& camera);
 Image to_image(const cv::Mat& picture);
 
+cv::Mat brightest_channel(const cv::Mat& picture);
+/// 255 on the robot, whether the mask marks it with 1 or with 255, and through a video codec's noise.
+cv::Mat to_mask(const Image& mask);
+
 /// Rejects a file that is no PNG or JPEG.
 Image read_image(const fs::path& file);
 void write_png(const fs::path& file, const cv::Mat& picture);
 
 /// 255 on the robot.
 cv::Mat silhouette(const SurfaceImage& image);
+
+double intersection_over_union(const cv::Mat& mask, const cv::Mat& other);
 
 /// Tints the robot and outlines each of its links. The sizes must be equal.
 void draw_robot(cv::Mat& picture, const SurfaceImage& image);

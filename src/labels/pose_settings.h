@@ -1,11 +1,14 @@
 #pragma once
 
+#include <numbers>
 #include <span>
 
 #include "core/config.h"
 #include "tvla/kinematics/pose.h"
 
 namespace tvla {
+
+inline constexpr double kDegree = std::numbers::pi / 180;
 
 /// The order of a pose's numbers in a row.
 enum class PoseLayout { xyz_rpy, xyz_xyzw, xyz_wxyz, matrix };

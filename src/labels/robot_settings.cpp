@@ -1,14 +1,12 @@
 #include "labels/robot_settings.h"
 
-#include <numbers>
-
 #include "core/errors.h"
 #include "labels/pose_settings.h"
 
 namespace tvla {
 namespace {
 
-constexpr Named<double> kAngleUnits[] = {{"radians", 1}, {"degrees", std::numbers::pi / 180}};
+constexpr Named<double> kAngleUnits[] = {{"radians", 1}, {"degrees", kDegree}};
 constexpr Named<bool> kGeometries[] = {{"visual", false}, {"collision", true}};
 constexpr Named<bool> kOthers[] = {{"refuse", false}, {"zero", true}};
 

@@ -7,14 +7,11 @@
 namespace tvla {
 namespace {
 
-int find_camera(const Recording& recording, const std::string& name) {
-  if (!name.empty()) return recording.camera_index(name);
-  if (recording.cameras().empty()) reject("the dataset {} has no camera to label", recording.settings().name);
-  return 0;
-}
-
 void fill_from_calibration(CameraRig& rig, const fs::path& file, const std::string& camera) {
-  if (const auto fitted = Config::load(file).get<std::string>("camera_name"); fitted != camera) {
+  const Config stored = Config::load(file);
+  if (stored.get<int>("format_version") != kCalibrationVersion)
+    stored.reject("format_version", "is of a newer tvla; update, or calibrate again");
+  if (const auto fitted = stored.get<std::string>("camera_name"); fitted != camera) {
     reject("{} is of the camera `{}`, not `{}`; run `tvla calibrate` again", file.string(), fitted, camera);
   }
   rig.poses = CameraPoses{.X_PC = read_pose(file)};
@@ -57,6 +54,11 @@ Scene::Scene(SceneSettings settings, const Recording& recording, const fs::path&
   }
 }
 
+Flip Scene::orientation() const {
+  static_assert(static_cast<int>(Flip::both) == 3, "a flip is a bit for each axis");
+  return static_cast<Flip>(static_cast<int>(recorded_camera().orientation) ^ static_cast<int>(rig_.flip));
+}
+
 EpisodeScene Scene::episode(int episode) const {
   const RecordedCamera& recorded = recorded_camera();
   std::optional<RecordedCalibration> stored;
@@ -67,8 +69,7 @@ EpisodeScene Scene::episode(int episode) const {
   const Camera true_view = rig_.intrinsics ? rig_.intrinsics->at(recorded.size)
                                            : Camera{recorded.size.width, recorded.size.height, stored->fx,
                                                     stored->fy,          stored->cx,           stored->cy};
-  const Camera camera = true_view.flipped(reverses_x(recorded.orientation) != reverses_x(rig_.flip),
-                                          reverses_y(recorded.orientation) != reverses_y(rig_.flip));
+  const Camera camera = flip_camera(true_view, orientation());
   return {robot_, joints_.read(episode), time_offset_, camera, camera_link_, camera_poses(episode, stored)};
 }
 
@@ -93,6 +94,12 @@ std::vector<Pose> Scene::camera_poses(int episode, const std::optional<RecordedC
     X_PC.push_back(poses.convention.apply(pose_from_row(row, poses.layout, source + ", " + poses.column)));
   }
   return X_PC;
+}
+
+int find_camera(const Recording& recording, const std::string& name) {
+  if (!name.empty()) return recording.camera_index(name);
+  if (recording.cameras().empty()) reject("the dataset {} has no camera to label", recording.settings().name);
+  return 0;
 }
 
 Camera fit_camera(const Camera& camera, int side) {

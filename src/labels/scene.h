@@ -33,6 +33,9 @@ class Scene {
   const JointReader& joints() const { return joints_; }
   int camera_index() const { return camera_index_; }
   const RecordedCamera& recorded_camera() const { return recording_.cameras()[camera_index_]; }
+  /// How the frames differ from what the camera saw.
+  Flip orientation() const;
+  double time_offset() const { return time_offset_; }
   const CameraRig& rig() const { return rig_; }
 
   /// `episode` is a position in the recording. Any thread may call this.
@@ -50,6 +53,13 @@ class Scene {
   int camera_index_;
   int camera_link_ = -1;
 };
+
+/// The position of the camera `name`, or of the first if it is empty.
+int find_camera(const Recording& recording, const std::string& name);
+
+inline Camera flip_camera(const Camera& camera, Flip flip) {
+  return camera.flipped(reverses_x(flip), reverses_y(flip));
+}
 
 /// The camera of the same picture, scaled to fit a square of `side` pixels, without the padding.
 Camera fit_camera(const Camera& camera, int side);

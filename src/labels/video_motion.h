@@ -19,8 +19,10 @@ struct Agreement {
   double agreeing = 0;
   double compared = 0;
   double in_view = 0;  ///< Robot pixels, moving or not.
+  double depths = 0;   ///< Summed over those.
 
   double share() const { return compared == 0 ? 0 : agreeing / compared; }
+  double distance() const { return in_view == 0 ? 0 : depths / in_view; }
 };
 
 /// The optical flow of a sample of a recording, to hold rendered motion against.
@@ -32,14 +34,22 @@ class VideoMotion {
   VideoMotion(const Scene& scene, RobotSurface surface, int pairs, int threads);
 
   int pair_count() const;
+  /// Whether anything at all moves in most of the pairs.
+  bool shows_motion() const;
   Agreement agreement(const Change& change) const;
 
  private:
+  struct Pair {
+    int frame = 0;  // the earlier
+    cv::Mat flow;
+    double moving = 0;  // the share of the picture
+  };
   struct Clip {
     EpisodeScene scene;
-    std::vector<int> frames;    // the earlier of each pair
-    std::vector<cv::Mat> flow;  // of each pair
+    std::vector<Pair> pairs;
   };
+
+  Agreement compare(const EpisodeScene& scene, const Renderer& renderer, const Pair& pair) const;
 
   RobotSurface surface_;
   int gap_;

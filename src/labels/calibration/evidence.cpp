@@ -1,0 +1,124 @@
+#include "labels/calibration/evidence.h"
+
+#include <opencv2/imgproc.hpp>
+
+#include "labels/parallel.h"
+#include "labels/pictures.h"
+
+namespace tvla {
+namespace {
+
+constexpr int kMostPartners = 6;
+constexpr int kComparisonSide = 480;  // px
+
+// The median difference is the video's noise, since most of a picture stands still.
+cv::Mat changed(const cv::Mat& a, const cv::Mat& b) {
+  constexpr double kLeastChange = 12;  // of 255
+  cv::Mat difference;
+  cv::absdiff(a, b, difference);
+  difference = brightest_channel(difference);
+  std::vector<std::uint8_t> values = difference.reshape(1, 1);
+  std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
+  const double threshold = std::max(kLeastChange, 4.0 * values[values.size() / 2]);
+  difference.convertTo(difference, CV_8U, 255 / threshold, -127.5);
+  return difference;
+}
+
+std::vector<const View*> choose_views(const Footage& footage, int most) {
+  const auto total = static_cast<int>(footage.views.size());
+  std::vector<const View*> views(std::min(most, total));
+  for (int i = 0; i < std::ssize(views); ++i) views[i] = &footage.views[spread(i, std::ssize(views), total)];
+  return views;
+}
+
+}  // namespace
+
+Camera zoomed(Camera camera, double zoom) {
+  camera.fx *= zoom;
+  camera.fy *= zoom;
+  return camera;
+}
+
+Evidence::Evidence(const Footage& footage, const Camera& camera, RobotSurface surface, int side, int most_views)
+    : camera_(fit_camera(camera, side)), surface_(std::move(surface)) {
+  const std::vector<const View*> views = choose_views(footage, most_views);
+  const auto count = static_cast<int>(views.size());
+  std::vector<cv::Mat> pictures;
+  for (const View* view : views) {
+    X_WL_.push_back(view->X_WL);
+    if (!footage.has_masks()) pictures.push_back(to_picture(*view->picture, fit_camera(camera, kComparisonSide)));
+  }
+  witnesses_.resize(count);
+  const auto add = [&](int view, int partner, cv::Mat marks) {
+    cv::resize(marks, marks, {camera_.width, camera_.height}, 0, 0, cv::INTER_AREA);
+    witnesses_[view].push_back({partner, marks});
+    if (partner != kNoPartner) witnesses_[partner].push_back({view, marks});
+    const cv::Moments moments = cv::moments(marks);
+    observed_ = {observed_.area + moments.m00 / 255, observed_.sum + Eigen::Vector2d(moments.m10, moments.m01) / 255};
+  };
+  for (int view = 0; view < count; ++view) {
+    if (footage.has_masks()) {
+      add(view, kNoPartner, to_mask(*views[view]->mask));
+      continue;
+    }
+    const auto [first, end] = std::ranges::equal_range(views, views[view]->episode, {}, &View::episode);
+    const int stride = std::max<int>(1, (end - first) / kMostPartners);
+    for (int partner = view + stride; partner < end - views.begin(); partner += stride) {
+      add(view, partner, changed(pictures[view], pictures[partner]));
+    }
+  }
+}
+
+Camera Evidence::camera(const Placement& placement) const { return zoomed(camera_, placement.zoom); }
+
+std::vector<SurfaceImage> Evidence::render(const Placement& placement, int threads) const {
+  const Renderer renderer(surface_, camera(placement));
+  std::vector<SurfaceImage> images(X_WL_.size());
+  parallel_for(std::ssize(images), threads,
+               [&](int view) { images[view] = renderer.render(X_WL_[view], placement.X_WC); });
+  return images;
+}
+
+float Evidence::vote(std::span<const SurfaceImage> rendered, int view, int pixel) const {
+  float sum = 0;
+  float voters = 0;
+  for (const auto& [partner, marks] : witnesses_[view]) {
+    if (partner != kNoPartner && rendered[partner].shows_robot(pixel)) continue;
+    sum += marks.data[pixel] / 127.5F - 1;
+    ++voters;
+  }
+  return voters == 0 ? 0 : sum / voters;
+}
+
+template <typename Visit>
+void Evidence::visit_predicted(std::span<const SurfaceImage> rendered, const Visit& visit) const {
+  for (std::size_t view = 0; view < rendered.size(); ++view) {
+    for (int y = 0, pixel = 0; y < camera_.height; ++y) {
+      for (int x = 0; x < camera_.width; ++x, ++pixel) {
+        if (!rendered[view].shows_robot(pixel)) continue;
+        for (const auto& [partner, marks] : witnesses_[view]) {
+          if (partner == kNoPartner || !rendered[partner].shows_robot(pixel)) visit(x, y, marks.data[pixel]);
+        }
+      }
+    }
+  }
+}
+
+Moments Evidence::predicted(std::span<const SurfaceImage> rendered) const {
+  Moments moments;
+  visit_predicted(rendered, [&](int x, int y, int) { moments.add(1, x, y); });
+  return moments;
+}
+
+double Evidence::overlap(std::span<const SurfaceImage> rendered) const {
+  std::int64_t area = 0;
+  std::int64_t marks = 0;
+  visit_predicted(rendered, [&](int, int, int mark) {
+    ++area;
+    marks += mark;
+  });
+  const double both = static_cast<double>(marks) / 255;
+  return both / std::max(1.0, static_cast<double>(area) + observed_.area - both);
+}
+
+}  // namespace tvla

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "labels/calibration/footage.h"
+
+namespace tvla {
+
+/// A guess at the camera. `zoom` multiplies the focal length of the intrinsics in hand.
+struct Placement {
+  Pose X_WC = Pose::Identity();
+  double zoom = 1;
+};
+
+Camera zoomed(Camera camera, double zoom);
+
+/// The pixels of a region, as sums.
+struct Moments {
+  double area = 0;
+  Eigen::Vector2d sum = Eigen::Vector2d::Zero();
+
+  void add(double weight, int x, int y) {
+    area += weight;
+    sum += weight * Eigen::Vector2d(x, y);
+  }
+  Eigen::Vector2d centre() const { return sum / area; }
+};
+
+/// What the footage says about where the robot is, at one resolution.
+///
+/// A mask says it outright. Without masks, two pictures of an episode differ where the robot is in just one of them;
+/// so outside the robot of the one, their difference is a mask of the other.
+class Evidence {
+ public:
+  /// `camera` is that of the footage's pictures; `side` is the longer side to work at.
+  Evidence(const Footage& footage, const Camera& camera, RobotSurface surface, int side, int most_views);
+
+  Camera camera(const Placement& placement) const;
+  /// The robot in every view.
+  std::vector<SurfaceImage> render(const Placement& placement, int threads = 1) const;
+
+  /// From -1 (not the robot) to 1 (the robot) for a pixel of a view; 0 where nothing tells.
+  float vote(std::span<const SurfaceImage> rendered, int view, int pixel) const;
+
+  /// Where the footage shows the robot, or a change; and where the rendered robot would cause that.
+  const Moments& observed() const { return observed_; }
+  Moments predicted(std::span<const SurfaceImage> rendered) const;
+  /// The intersection of those two over their union.
+  double overlap(std::span<const SurfaceImage> rendered) const;
+
+ private:
+  static constexpr int kNoPartner = -1;
+
+  struct Witness {
+    int partner = kNoPartner;  // the view that was compared with
+    cv::Mat marks;             // 255 for the robot or a change
+  };
+
+  template <typename Visit>
+  void visit_predicted(std::span<const SurfaceImage> rendered, const Visit& visit) const;
+
+  Camera camera_;
+  RobotSurface surface_;
+  std::vector<std::vector<Pose>> X_WL_;
+  std::vector<std::vector<Witness>> witnesses_;  // per view
+  Moments observed_;
+};
+
+}  // namespace tvla

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+
+#include "labels/scene.h"
+
+namespace tvla {
+
+/// One picture from the fixed camera, and where the robot was in it.
+struct View {
+  std::string name;
+  std::vector<Pose> X_WL;
+  std::optional<Image> picture;
+  std::optional<Image> mask;  ///< Bright on the robot.
+  int episode = 0;            ///< Views of one episode have the same things around the robot.
+  Eigen::VectorXd q;          ///< Of a still, as recorded.
+};
+
+/// What a camera is calibrated from. Either every view has a mask, or none has.
+struct Footage {
+  std::string camera_name;
+  ImageSize size;
+  Flip orientation = Flip::none;  ///< How the pictures differ from what the camera saw.
+  std::vector<View> views;
+
+  bool has_masks() const { return views.front().mask.has_value(); }
+};
+
+/// About `count` frames of a recording, spread over the distance that the joints travel. `mask_camera`, unless it is
+/// empty, names a camera of the dataset whose frames are masks.
+Footage sample_recording(const Scene& scene, const std::string& mask_camera, int count);
+
+/// Photographs, as three file patterns in which `*` stands for the same text. Either of the pictures' may be empty.
+struct StillPatterns {
+  fs::path joints;
+  fs::path images;
+  fs::path masks;
+};
+
+Footage read_stills(const StillPatterns& patterns, const SceneSettings& settings, int count);
+
+}  // namespace tvla

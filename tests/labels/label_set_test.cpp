@@ -1,0 +1,100 @@
+#include "labels/box_arm.h"
+#include "labels/label_file.h"
+#include "labels/label_folder.h"
+
+namespace tvla::test {
+namespace {
+
+using testing::HasSubstr;
+using LabelSetTest = BoxArmJob;
+
+const ImageMap kFit = Letterbox(BoxArmJob::frame_size(), 224).map();
+
+TEST_F(LabelSetTest, MatchesRayTracedFlowUnderEveryFlipOfTheImages) {
+  for (const auto& [name, flip] : kFlips) {
+    const Overrides flipped{"dataset.cameras.front.flip=" + std::string(name), "dataset.episodes=[1]"};
+    label(flipped);
+    for (const int interval : {8, 15}) {
+      const Difference found =
+          difference(open(flipped).flow(0, 30, interval),
+                     traced_flow(1, 30, interval, ImageMap::flipping(flip, frame_size()).then(kFit)));
+      EXPECT_LT(found.mean, 0.03) << name;
+      EXPECT_GT(found.mask_iou, 0.95) << name;
+    }
+  }
+}
+
+TEST_F(LabelSetTest, FollowsACropAndARotation) {
+  label();
+  const ImageMap augmentation{{1.05, -0.09, 0.09, 1.05}, {3, -14}};
+  const PatchFlow truth = traced_flow(2, 40, 15, kFit.then(augmentation));
+  const Difference found = difference(open().flow(2, 40, 15, augmentation), truth);
+  EXPECT_LT(found.mean, 0.5);  // the truth samples other points of the robot
+  EXPECT_GT(found.mask_iou, 0.8);
+  EXPECT_GT(difference(open().flow(2, 40, 15), truth).mean, 1);
+}
+
+TEST_F(LabelSetTest, TakesItsGridFromTheModel) {
+  const Overrides model{"model.vision={image_size: 64, patch: 8, width: 32}",
+                        "history={kind: temporal_flow, offsets: [3, 6]}"};
+  label(model);
+  const LabelSet set = open(model);
+  const Difference found =
+      difference(set.flow(0, 20, 6), traced_flow(0, 20, 6, Letterbox(frame_size(), 64).map(), 64, 8), 64);
+  EXPECT_LT(found.mean, 0.2);
+  EXPECT_GT(found.mask_iou, 0.7);
+  EXPECT_THAT(set.flow(0, 5, 6).mask, testing::Each(0));
+  EXPECT_THAT(rejection([&] { set.flow(0, 20, 8); }), HasSubstr("intervals"));
+  EXPECT_THAT(rejection([&] { open({"label.image_size=112"}); }), HasSubstr("the model has 224"));
+  EXPECT_THAT(rejection([&] { open({"camera.name=wrist"}); }), HasSubstr("history is of `front`"));
+}
+
+TEST_F(LabelSetTest, RefusesMissingAndStaleLabelsByWhatChanged) {
+  EXPECT_THAT(rejection([&] { open(); }), HasSubstr("run `tvla label`"));
+  label({"dataset.episodes=[0, 2]"});
+  EXPECT_THAT(rejection([&] { open(); }), HasSubstr("episode_000001.safetensors is missing"));
+  label();
+  const auto stale = [&](const Overrides& overrides) { return rejection([&] { open(overrides); }); };
+  EXPECT_THAT(stale({"camera.intrinsics.fx=151"}), HasSubstr("other camera;"));
+  EXPECT_THAT(stale({"dataset.cameras.front.flip=both"}), HasSubstr("other camera;"));
+  EXPECT_THAT(stale({"robot.time_offset=1"}), HasSubstr("other joints;"));
+  EXPECT_THAT(
+      stale({"robot.joints.column=still", "robot.joints.names=[turret_joint, upper_joint, fore_joint, hand_joint]"}),
+      HasSubstr("other joints;"));
+  EXPECT_THAT(stale({"robot.hide=hand"}), HasSubstr("other urdf;"));
+  EXPECT_THAT(stale({"label.tolerance=0.01"}), HasSubstr("other settings;"));
+  write_file(folder_ / "robot.urdf", read_file(folder_ / "robot.urdf") + "<!-- a remark -->");
+  EXPECT_NO_THROW(open({"label.threads=7"}));
+}
+
+TEST_F(LabelSetTest, AChangedMeshMakesLabelsStale) {
+  std::string urdf = read_file(folder_ / "robot.urdf");
+  const std::string box = R"(<box size="0.16 0.16 0.1"/>)";
+  write_file(folder_ / "robot.urdf", urdf.replace(urdf.find(box), box.size(), R"(<mesh filename="base.obj"/>)"));
+  write_file(folder_ / "base.obj", "v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nf 1 2 3\n");
+  label();
+  write_file(folder_ / "base.obj", "v 0 0 0\nv 0.2 0 0\nv 0 0.1 0\nf 1 2 3\n");
+  EXPECT_THAT(rejection([&] { open(); }), HasSubstr("other meshes;"));
+}
+
+TEST(LabelFileTest, OpensVersionOneAndRefusesANewerOne) {
+  // The box arm's first episode, at 32 pixels.
+  const fs::path stored = source_path("tests/labels/fixtures/episode_000000.safetensors");
+  const LabelFile file(stored);
+  std::vector<float> pooled;
+  for (int frame = 0; frame < file.frame_count(); ++frame) {
+    std::ranges::copy(pool_into_patches(file.cells(frame, 0), file.rules()).flow, std::back_inserter(pooled));
+  }
+  EXPECT_GT(std::ranges::max(pooled), 0);
+  EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(pooled)), Safetensors(stored).at("flow").bytes));
+  EXPECT_EQ(describe_label_set(stored)["frames"], 50);
+
+  const TemporaryFolder folder;
+  std::string bytes = read_file(stored);
+  bytes[bytes.find(":1,", bytes.find("format_version")) + 1] = '2';
+  write_file(folder / "newer", bytes);
+  EXPECT_THAT(rejection([&] { return LabelFile(folder / "newer"); }), HasSubstr("format version 2"));
+}
+
+}  // namespace
+}  // namespace tvla::test
