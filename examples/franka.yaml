@@ -24,7 +24,9 @@ camera:
     axes: ros_body
     direction: camera_in_world
 
-history: {kind: temporal_flow}  # or none, or stream
+# The arm moves about 1% of the image in 15 frames, so the flow loss needs more weight than usual to count.
+# For the other kinds: --set 'history={kind: none}' or --set 'history={kind: stream}'
+history: {kind: temporal_flow, flow_weight: 100, huber_delta: 0.002, decoder_width: 64}
 
 policy:
   state: {kinds: joint_position, units: rad}
@@ -33,3 +35,4 @@ policy:
 train:
   steps: 400
   batch: 8
+  rate: {peak: 0.002}

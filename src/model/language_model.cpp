@@ -84,7 +84,10 @@ Tensor LanguageModel::embed(std::span<const Prefix> prefixes, std::span<const Se
     if (segment.query) rows.push_back(*segment.query);
     identities.resize(rows.size(), segment.identity.value_or(-1) + 1);
   }
-  pool.push_back(at::embedding(embedding_, index_tensor(words, device)).to(at::kFloat) * std::sqrt(config_.width));
+  // Where training keeps a gradient for the table, only the prompts' rows are added to it.
+  const bool sparse = embedding_.requires_grad() && embedding_.grad().defined();
+  pool.push_back(at::embedding(embedding_, index_tensor(words, device), -1, false, sparse).to(at::kFloat) *
+                 std::sqrt(config_.width));
 
   Tensor tokens = at::cat(pool).index_select(0, index_tensor(rows, device));
   if (!identities_.defined()) return tokens;

@@ -31,7 +31,7 @@ class Survey final : public ParameterSource {
     const bool is_head = info.use == LinearUse::exact;
     const bool trainable = !is_frozen(info.weight) && (is_head || !is_adapted(info.weight));
     add(info.weight, trainable, hidden, hidden);
-    if (info.bias) add(*info.bias, trainable, false, false);
+    if (info.bias) add(*info.bias, trainable && !is_frozen(*info.bias), false, false);
     if (hidden && is_adapted(info.weight) && !is_frozen(info.weight)) {
       for (const ParameterInfo& factor : lora_factors(info.weight, tuning_.lora->rank)) add(factor, true, true, false);
     }

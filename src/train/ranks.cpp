@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <csignal>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
@@ -74,6 +75,7 @@ struct Ranks::Connection {
 
 Ranks::Ranks(const Launch& launch, at::Device device) : launch_(launch), device_(device) {
   if (size() == 1) return;
+  std::signal(SIGPIPE, SIG_IGN);  // or writing to a lost rank would end this one without a word
   connection_ = std::make_shared<Connection>(Connection{in_contact(launch, [&] { return connect(launch, device); })});
 }
 

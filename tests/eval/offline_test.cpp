@@ -65,15 +65,15 @@ TEST(Offline, TheFrankaExampleLearnsActionsAndFlow) {
         {"output=" + folder.path().string(), "dataset.path=" + sample_path("datasets/v21_franka_sim").string(),
          "robot.urdf=" + sample_path("robots/panda/urdf/panda.urdf").string(), "model.vision.image_size=48",
          "model.vision.depth=1", "model.language.depth=1", "policy.prompt.state=false", "label.check=false",
-         "label.overlays=0", "train.steps=250", "train.threads=1", "train.device=cpu",
-         "eval={samples: 48, threads: 1}"});
+         "label.overlays=0", "train.steps=400", "train.batch=16", "model.horizon=4", "history.huber_delta=0.0005",
+         "train.threads=1", "train.device=cpu", "eval={samples: 48, threads: 1}"});
   };
   run_label_job(job());
   const TrainingResult trained = train(job(), false);
   EXPECT_LT(trained.curve.back().action_loss, trained.curve.front().action_loss / 4);
   const OfflineResult result = *evaluate(job()).offline;
   ASSERT_EQ(result.flow.size(), 2);
-  for (const FlowScore& flow : result.flow) EXPECT_LT(flow.error_px, 0.8 * flow.zero_error_px);
+  for (const FlowScore& flow : result.flow) EXPECT_LT(flow.error_px, flow.zero_error_px / 2);
   EXPECT_EQ(result.flow_examples.size(), 2);
 }
 

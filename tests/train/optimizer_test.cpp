@@ -101,6 +101,16 @@ TEST_F(Checkpoints, AFailedSaveLeavesTheOldOnes) {
   EXPECT_EQ(Checkpoint(folder / "checkpoint-0000000001.safetensors", identity).position().step, 1);
 }
 
+TEST_F(Checkpoints, AStoredOneOfVersion1StillResumes) {
+  toy.model = {{8, 4, 4, 1, 1, 4}, {4, 2, 1, 1, 2, 4, 4}, {4, 4}, 1, 2};
+  trainer = toy.trainer();
+  const std::vector<Batch> batches{toy.batch(0, 2)};
+  Checkpoint(source_path("tests/train/fixtures/checkpoint-0000000020.safetensors"), identity)
+      .restore(trainer->optimizer());
+  trainer->step(batches, 1e-2);
+  EXPECT_NEAR(trainer->measure(batches), 0.0655666, 1e-5);  // as in the run that wrote it, after its 21st step
+}
+
 TEST_F(Checkpoints, RefuseAnotherRunAndANewerFormat) {
   save(1);
   const fs::path path = list_checkpoints(folder.path())[0];

@@ -2,10 +2,11 @@
 
     python tests/train/real_runs.py JOB.yaml --labels OUTPUT/labels [--set KEY=VALUE ...]
 
-JOB is a small job whose `tvla label` has been run. Needs `pip install torch safetensors tensorboard`.
+JOB is a small job whose `tvla label` has been run. Needs `pip install torch safetensors tensorboard av pyarrow`.
 """
 
 import argparse
+import json
 import os
 import random
 import resource
@@ -18,7 +19,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import av
+import pyarrow
 import torch
+from pyarrow import parquet
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -61,7 +65,13 @@ def free_port():
 def check_torchrun(runs):
     """Two ranks against one process, as a share of how far five steps moved the weights."""
     for kind in ("none", "temporal_flow", "stream"):
-        settings = [f"history.kind={kind}", "train.steps=5", "train.batch=4", "train.precision=fp32", "train.ema=0.9"]
+        settings = [
+            f"history={{kind: {kind}}}",
+            "train.steps=5",
+            "train.batch=4",
+            "train.precision=fp32",
+            "train.ema=0.9",
+        ]
         settings += ["train.optimizer={kind: adamw}", "train.rate={warmup: 0}", "train.augment=true"]
         start = runs.run(f"{kind}_start", *settings, "train.steps=1", "train.rate.peak=1e-12")
         alone = runs.run(f"{kind}_alone", *settings)
@@ -121,6 +131,55 @@ def check_lost_rank(runs):
     first, second = start()
     assert "resuming from step" in first.communicate()[1] and first.returncode == 0 and second.wait() == 0
     print("the restart resumed", flush=True)
+
+
+def write_many_videos(root, episodes, frames=16):
+    """LeRobot v2.1, where each episode has a video file of its own."""
+    features = {name: {"dtype": "float32", "shape": [2]} for name in ("observation.state", "action")}
+    features["front"] = {"dtype": "video", "shape": [64, 64, 3]}
+    info = {"codebase_version": "v2.1", "fps": 10, "chunks_size": episodes, "features": features}
+    info |= {"data_path": "{episode_index}.parquet", "video_path": "{episode_index}.mp4", "total_episodes": episodes}
+    (root / "meta").mkdir(parents=True)
+    (root / "meta/info.json").write_text(json.dumps(info))
+    (root / "meta/tasks.jsonl").write_text(json.dumps({"task_index": 0, "task": "wave"}))
+    lines = (json.dumps({"episode_index": index, "tasks": ["wave"], "length": frames}) for index in range(episodes))
+    (root / "meta/episodes.jsonl").write_text("\n".join(lines))
+    with av.open(root / "video.mp4", "w") as video:
+        stream = video.add_stream("h264", rate=10, width=64, height=64)
+        for _ in range(frames):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(torch.randint(256, (64, 64, 3)).byte().numpy())))
+        video.mux(stream.encode())
+    for index in range(episodes):
+        shutil.copy(root / "video.mp4", root / f"{index}.mp4")
+        columns = {name: torch.rand(frames, 2).tolist() for name in ("observation.state", "action")}
+        columns |= {"episode_index": [index] * frames, "task_index": [0] * frames, "frame_index": list(range(frames))}
+        columns["timestamp"] = [frame / 10 for frame in range(frames)]
+        parquet.write_table(pyarrow.table(columns), root / f"{index}.parquet")
+
+
+def check_levels(runs):
+    """Memory and open files over a thousand videos and a hundred saves."""
+    write_many_videos(runs.folder / "videos", 1000)
+    job = runs.folder / "many.yaml"
+    train = {"steps": 600, "batch": 16, "save_every": 6, "cache_mb": 0, "workers": 1, "threads": 1, "device": "cpu"}
+    settings = {
+        "extends": "models/tiny",
+        "output": "many",
+        "dataset": {"path": "videos"},
+        "history": {"kind": "stream"},
+    }
+    job.write_text(json.dumps(settings | {"train": train}))
+    process = subprocess.Popen([PROGRAM, "train", job], **QUIET)
+    levels = []
+    for _ in range(98):
+        runs.wait_for_progress("many", process)
+        if process.poll() is not None:
+            break
+        pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+        levels.append((pages * resource.getpagesize() // 10**6, len(os.listdir(f"/proc/{process.pid}/fd"))))
+    assert process.wait() == 0, process.stderr.read()
+    print("MB and open files, every tenth save:", levels[::10], flush=True)
+    assert levels[-1][0] < 1.05 * levels[len(levels) // 2][0] and max(files for _, files in levels) < 32
 
 
 def check_tensorboard(runs):

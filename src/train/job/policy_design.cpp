@@ -138,7 +138,7 @@ PolicySpec design_policy(const Job& job, const Corpus& corpus, const EpisodeSet&
   const bool same_chunk = base != nullptr && base->model.horizon == spec.model.horizon;
   spec.replan =
       policy.within<int>("replan", same_chunk ? base->replan : (spec.model.horizon + 1) / 2, 1, spec.model.horizon);
-  spec.images.resize = policy.choice("resize", kResizes, spec.images.resize);
+  spec.images = {policy.choice("resize", kResizes, spec.images.resize)};  // padded with black, as augmentation assumes
   spec.prompt.state = will_use_state(job, base);
   spec.prompt.max_tokens = policy.section("prompt").within<int>("max_tokens", spec.prompt.max_tokens, 2, 8192);
 

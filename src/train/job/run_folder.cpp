@@ -15,9 +15,10 @@ RunFolder::RunFolder(const Job& job, bool restart) {
            folder.string());
   }
   require_room_for_bundle(bundle_folder(job));
-  if (is_bundle(bundle_folder(job)) && !fs::exists(lock) && !restart) {
+  if (is_bundle(bundle_folder(job)) && list_checkpoints(folder).empty() && !restart) {
     reject(
-        "{} is not from this run and would be overwritten; give the job another `output`, or replace it with "
+        "{} has no checkpoint to carry on from, and would be overwritten; give the job another `output`, or replace it "
+        "with "
         "--set train.restart=true",
         bundle_folder(job).string());
   }

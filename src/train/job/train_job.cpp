@@ -62,6 +62,7 @@ class Run {
     const bool stopped = take_steps(stop);
     if (position_.step > saved_step_) save();
     if (!stopped) export_bundle();
+    ranks_.sum(at::zeros(1));  // no rank leaves before the first has written everything
     const double samples = static_cast<double>(position_.step - first.step) * settings_.step.batch;
     return {!stopped && ranks_.leads() ? bundle_folder(job_) : fs::path(),
             position_.step,
@@ -82,18 +83,21 @@ class Run {
   /// Returns whether it was stopped before the end.
   bool take_steps(const std::atomic<bool>& stop) {
     const Schedule& schedule = settings_.schedule;
+    if (schedule.finished(position_.step, position_.seconds)) {
+      logger().warn("the run has already finished; raise `train.steps` or `train.seconds`, or set `train.restart`");
+      return false;
+    }
     const RunPosition first = position_;
     const auto start = std::chrono::steady_clock::now();
-    const auto work_done = [&] {
-      return schedule.seconds ? std::llround(position_.seconds - first.seconds) : position_.step - first.step;
+    const auto work_left = [&] {
+      return schedule.seconds ? std::max<std::int64_t>(0, std::ceil(*schedule.seconds - position_.seconds))
+                              : schedule.steps - position_.step;
     };
     std::optional<Progress> progress;
-    if (ranks_.leads())
-      progress.emplace(
-          "Training", schedule.seconds ? std::llround(*schedule.seconds - first.seconds) : schedule.steps - first.step);
+    if (ranks_.leads()) progress.emplace("Training", work_left());
 
-    for (bool finished = schedule.finished(position_.step, position_.seconds); !finished;) {
-      const std::int64_t done = work_done();
+    for (bool finished = false; !finished;) {
+      const std::int64_t left = work_left();
       const double rate = schedule.rate(position_.step, position_.seconds);
       count(trainer_.step(loader_.next(), rate));
       // All ranks go by the first one's clock, and stop together.
@@ -106,7 +110,7 @@ class Run {
           !setup_.split.held_out.empty() && (finished || position_.step % settings_.validate_every == 0);
       if (validates || finished || position_.step == 1 || position_.step % settings_.log_every == 0)
         log(rate, validates);
-      if (progress) progress->advance(work_done() - done, note_);
+      if (progress) progress->advance(left - work_left(), note_);
       if (!finished && agreed[1].item<double>() > 0) return true;
       if (!finished && position_.step % settings_.save_every == 0) {
         save();

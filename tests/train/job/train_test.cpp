@@ -151,6 +151,26 @@ TEST(Train, ARunThatDivergesFailsAndWritesNoBundle) {
   EXPECT_FALSE(fs::exists(workshop.folder / "out/bundle"));
 }
 
+TEST(Train, TheRecipesAreValidAtFullSize) {
+  const Workshop workshop({.cameras = {"agentview", "wrist"}});
+  const auto plan = [&](const std::string& recipe, Overrides overrides) {
+    write_file(workshop.job_file(),
+               "{extends: recipes/" + recipe + ", dataset: {path: data, cameras: null}, train: {init: null}}");
+    overrides.emplace_back("train.device=cpu");
+    return plan_training(workshop.job("out", overrides));
+  };
+  for (const char* recipe : {"libero", "streampi_libero", "streampi_calvin", "temporal_flow_libero"}) {
+    EXPECT_GT(plan(recipe, {})["trainable_parameters"], 2.8e9) << recipe;
+  }
+  EXPECT_GT(
+      plan("temporal_flow_robotwin", {"history.camera=agentview", "policy.actions.relative=[0]"})["prefix_tokens"],
+      4 * 256);
+  for (const char* recipe : {"lora_24gb", "my_robot"}) {
+    EXPECT_LT(plan(recipe, {})["trainable_parameters"], 5e8) << recipe;
+    EXPECT_LT(plan(recipe, {})["memory_gb"]["total"], 20) << recipe;
+  }
+}
+
 TEST(Train, TheCommandsPrintTheirRates) {
   const Workshop workshop;
   const auto rate = [](std::vector<std::string> arguments) {
