@@ -12,7 +12,7 @@ from pathlib import Path
 
 import lerobot_peer as peer
 import torch
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 CAMERAS = {"observation.images.front": (224, 224), "observation.images.wrist": (224, 224)}
 PROMPT = 20
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--model", default="base")
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--steps", type=int, default=3)
-    parser.add_argument("--quick", action="store_true", help="time only LeRobot's fastest precision")
+    parser.add_argument("--quick", action="store_true", help="time LeRobot with bf16 weights and autocast only")
     parser.add_argument("--program", type=Path, default=peer.PROGRAM)
     arguments = parser.parse_args()
 
