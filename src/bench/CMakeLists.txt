@@ -1,4 +1,6 @@
-tvla_add_commands(bench FILES bench_infer.cpp LINK tvla::train tvla_torch PRECOMPILE <ATen/ATen.h>)
+tvla_add_commands(bench FILES bench_infer.cpp bench_tick.cpp LINK tvla::train tvla_torch ${CMAKE_DL_LIBS}
+                  PRECOMPILE <ATen/ATen.h>)
 if(TVLA_COMMAND)
   tvla_add_folders(tvla_bench_commands src bench)
+  add_dependencies(tvla tvla_call_counter)
 endif()
