@@ -1,7 +1,7 @@
 # `tvla demo`. Each policy's job is `job` with its own entry of `policies` laid over it.
 record:
-  # An episode of `colour` is a third as long as the others.
-  episodes: {sequence: 300, cue: 300, colour: 900}
+  # An episode of `colour` is short, and only its first frames show what the instruction is for.
+  episodes: {sequence: 300, cue: 300, colour: 1200}
 
 job:
   extends: [models/tiny, recipes/from_scratch]
@@ -17,7 +17,9 @@ job:
       quaternion_wxyz: [0.683194, 0.182336, 0.182336, 0.683194]
       axes: opengl
       direction: camera_in_world
-  model: {action_width: 3}
+  model:
+    action_width: 3
+    language: {depth: 3}  # with two layers, matching a word to a colour is learnt late and not from every seed
   policy:
     replan: 5
     prompt: {state: false}
@@ -26,12 +28,14 @@ job:
   train:
     device: cpu
     threads: 1
+    precision: fp32
     workers: 0
-    steps: 2500
-    draws: 4
+    steps: 2000
+    batch: 48
   eval:
     device: cpu
     threads: 1
+    precision: fp32
     environment: {name: arm}
     episodes: 200
     clips: 1
@@ -43,4 +47,4 @@ policies:
     history: {kind: temporal_flow, decoder_width: 64}
   stream:
     history: {kind: stream}
-    train: {batch: 16, draws: 1}
+    train: {batch: 16}

@@ -19,7 +19,7 @@ const std::string kImages = "observation.images.";
 constexpr const char* kState = "observation.state";
 constexpr const char* kAction = "action";
 constexpr double kNoiseCorrelation = 0.7;  // from one frame to the next
-constexpr int kFramesAfterSuccess = 3;     // shows the arm coming to rest
+constexpr int kFramesAfterSuccess = 2;     // shows the arm coming to rest
 constexpr int kAttempts = 50;
 
 struct Take {

@@ -162,7 +162,7 @@ class NamedColour : public Task {
     std::array<Named<Colour>, 3> colours{{{"red", Colour::red}, {"green", Colour::green}, {"blue", Colour::blue}}};
     std::ranges::shuffle(colours, random);
     for (int i = 0; i < 3; ++i) pads_[i].colour = colours[i].value;
-    instruction = fmt::format("touch the {} pad", colours[named_].name);
+    instruction = fmt::format("touch {}", colours[named_].name);
     start_W = draw_rest(random, 0.7);
     time_limit = 2;
   }
@@ -173,9 +173,14 @@ class NamedColour : public Task {
     return pad ? verdict(pad == named_) : Outcome::running;
   }
 
-  Aim aim(const World&) const override { return {pressing(pads_[named_]), start_W}; }
+  Aim aim(const World& world) const override {
+    return {world.time < time_of_frame(kReading) ? start_W : pressing(pads_[named_]), start_W};
+  }
 
  private:
+  // Frames before the expert moves. Once it has, its pose gives the goal away, and a frame teaches nothing about words.
+  static constexpr int kReading = 3;
+
   Pads pads_;
   int named_;
 };

@@ -20,19 +20,10 @@ test::CommandResult demo(const fs::path& folder, const std::vector<std::string>&
 
 Recording open_dataset(const fs::path& path) { return Recording(read_dataset(Config::parse(""), path)); }
 
-/// The pixels that show the arm's pink tip, as MuJoCo drew it.
-std::vector<int> tip_pixels(const Image& image) {
-  std::vector<int> found;
-  for (int i = 0; i < image.width * image.height; ++i) {
-    if (image.pixels[3 * i] > 2 * image.pixels[3 * i + 1] + 20) found.push_back(i);
-  }
-  return found;
-}
-
-Eigen::Vector2d centre_of(const std::vector<int>& pixels) {
-  Eigen::Vector2d sum = Eigen::Vector2d::Zero();
-  for (const int pixel : pixels) sum += Eigen::Vector2i(pixel % kImageSide, pixel / kImageSide).cast<double>();
-  return sum / pixels.size();
+/// Whether MuJoCo drew the arm's pink tip at this pixel.
+bool shows_tip(const Image& image, const Eigen::Vector2d& point) {
+  const std::uint8_t* rgb = image.view().row(static_cast<int>(point.y())) + 3 * static_cast<int>(point.x());
+  return rgb[0] > 2 * rgb[1] + 20;
 }
 
 TEST(Demo, AMiniatureRunsFromRecordingToReport) {
@@ -82,21 +73,25 @@ TEST(Demo, FlowLabelsFollowTheTipInMujocosPictures) {
   const Recording recording(read_datasets(job.config)[0]);
   const LabelSet labels(job, recording);
 
-  double farthest = 0;
+  // The tip is 7 pixels across and moves by up to 40. Labels that start on it must end on it.
+  int on_tip = 0, labelled = 0, landed = 0;
   for (int frame = 15; frame < recording.episodes()[0].length; ++frame) {
     for (const int interval : {8, 15}) {
-      const Eigen::Vector2d from = centre_of(tip_pixels(recording.frame(0, 0, frame - interval)));
-      const Eigen::Vector2d moved = centre_of(tip_pixels(recording.frame(0, 0, frame))) - from;
-      const Eigen::Vector2i cell = ((from.array() + 0.5) / 2).cast<int>();
-      const int patch = cell.y() * kImageSide / 2 + cell.x();
+      const std::vector<Image> images = recording.frames(0, 0, std::array{frame - interval, frame});
       const PatchFlow label = labels.flow(0, frame, interval);
-      ASSERT_EQ(label.mask[patch], 1);
-      // The tip is 7 pixels across and turns as it moves, so its surface does not move quite as its centre does.
-      EXPECT_LT((Eigen::Vector2d(label.flow[2 * patch], label.flow[2 * patch + 1]) * kImageSide - moved).norm(), 2.5);
-      farthest = std::max(farthest, moved.norm());
+      for (int patch = 0; patch < std::ssize(label.mask); ++patch) {
+        const Eigen::Vector2d from = 2 * Eigen::Vector2i(patch % 48, patch / 48).cast<double>().array() + 1;
+        if (!shows_tip(images[0], from) || !shows_tip(images[0], from.array() - 1)) continue;
+        ++on_tip;
+        if (label.mask[patch] == 0) continue;
+        ++labelled;
+        const Eigen::Vector2d flow(label.flow[2 * patch], label.flow[2 * patch + 1]);
+        landed += shows_tip(images[1], from + flow * kImageSide) ? 1 : 0;
+      }
     }
   }
-  EXPECT_GT(farthest, 30);
+  EXPECT_GT(labelled, std::max(100, on_tip / 2));  // the rest turns out of sight
+  EXPECT_GT(landed, 0.9 * labelled) << landed << " of " << labelled;
 }
 
 TEST(Demo, TheRecordingDoesNotDependOnTheWorkers) {
