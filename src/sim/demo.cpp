@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/errors.h"
+#include "core/log.h"
 #include "core/workers.h"
 #include "eval/eval_job.h"
 #include "eval/success_rate.h"
@@ -120,6 +121,7 @@ Json run_demo(const std::optional<fs::path>& folder, const Overrides& overrides)
     files.push_back(job_file(root, job.name));
     if (job.name == "temporal_flow") run_label_job(Job::load(files.back()));
   }
+  logger().info("the expert of `cue` waits for the lamps, so a warning of unchanging actions is expected");
   train_together(files);
 
   std::vector<Evaluation> evaluations(files.size());

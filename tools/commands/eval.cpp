@@ -10,6 +10,9 @@ const Command kEval("eval", "Score a bundle offline or closed-loop, and write a 
   return [file](const Overrides& overrides) {
     const Job job = Job::load(*file, overrides);
     Json result = to_json(evaluate(job));
+    if (result.contains("closed_loop")) {
+      for (Json& task : result["closed_loop"]["tasks"]) task.erase("log");  // results.json has it
+    }
     result["report"] = (job.output / "eval" / "report.html").string();
     return result;
   };

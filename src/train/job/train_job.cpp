@@ -94,7 +94,7 @@ class Run {
                               : schedule.steps - position_.step;
     };
     std::optional<Progress> progress;
-    if (ranks_.leads()) progress.emplace("Training", work_left());
+    if (ranks_.leads()) progress.emplace("Training " + setup_.spec.history->kind(), work_left());
 
     for (bool finished = false; !finished;) {
       const std::int64_t left = work_left();
