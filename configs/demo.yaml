@@ -30,13 +30,14 @@ job:
     threads: 1
     precision: fp32
     workers: 0
-    steps: 2000
+    steps: 2500
     batch: 48
   eval:
     device: cpu
     threads: 1
     precision: fp32
     environment: {name: arm}
+    workers: 2
     episodes: 200
     clips: 1
 

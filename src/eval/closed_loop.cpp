@@ -12,7 +12,6 @@
 #include "core/workers.h"
 #include "eval/episode.h"
 #include "eval/success_rate.h"
-#include "train/cores.h"
 
 namespace tvla {
 namespace {
@@ -84,7 +83,7 @@ std::optional<ClosedLoopSettings> ClosedLoopSettings::read(const Config& eval, s
       .tasks = eval.get("tasks", defaults.tasks),
       .episodes = eval.within("episodes", defaults.episodes, 1, 100'000),
       .clips = eval.within("clips", defaults.clips, 0, 20),
-      .workers = eval.within("workers", std::min(available_cores(), 8), 1, 256),
+      .workers = eval.within("workers", defaults.workers, 1, 256),
       .jitter = eval.within("jitter", defaults.jitter, 0, 1000),
       .intervention = eval.choice("intervention", kInterventions, defaults.intervention),
       .seed = static_cast<std::uint64_t>(eval.within<std::int64_t>("seed", static_cast<std::int64_t>(job_seed), 0,
