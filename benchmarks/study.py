@@ -2,7 +2,7 @@
 
     python3 benchmarks/study.py --out runs/study
 
-Every step is an ordinary `tvla` command, on one core. Finished runs are kept, so the script can be stopped and started
+Every step is an ordinary `tvla` command. Finished runs are kept, so the script can be stopped and started
 again; it does the most important rows first. With --table it only prints what has been measured so far.
 """
 
@@ -13,14 +13,25 @@ import resource
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-TASKS = ("sequence", "cue", "catch")
 SEEDS = (0, 1, 2)
-EPISODES = 100
-STEPS = 1500
+KINDS = ("none", "temporal_flow", "stream")  # as a model's name, the demo's own policy of that kind
+
+# All other models are smaller and trained briefly, which leaves room above them for a change to help.
+STEPS = 800
+SHORT_RUN = (
+    f"train.steps={STEPS}",
+    "model.language.depth=2",
+    "job.train.batch=32",
+    "eval.episodes=100",
+    "eval.samples=128",
+    "eval.workers=1",
+    "eval.clips=0",
+)
 
 
 @dataclass(frozen=True)
@@ -34,25 +45,25 @@ class Model:
 class Row:
     title: str
     model: str
-    variant: str = "as-trained"
+    variant: str = ""  # a key of VARIANTS
 
 
 def episodes(count: int) -> str:
-    return "record.episodes={" + ", ".join(f"{task}: {count}" for task in TASKS) + "}"
+    return f"record.episodes={{sequence: {count}, cue: {count}, catch: {count}}}"
 
 
 DATASETS = {
-    "plain": (episodes(300),),
+    "plain": (episodes(150),),
     "few": (episodes(20),),
-    "distractors": (episodes(300), "record.distractors=4"),
+    "distractors": (episodes(150), "record.distractors=4"),
 }
 
 NO_FLOW_LOSS = ("history={kind: temporal_flow, flow_weight: 0}",)
 MODELS = {
-    "none": Model("none"),
-    "stream": Model("stream"),
-    # Twice the windows, and the steps that then take the same processor time.
-    "newest": Model("stream", ("history.supervise=newest", "train.batch=32", f"train.steps={STEPS}")),
+    "single-frame": Model("none"),
+    "every-unit": Model("stream"),
+    # Twice the windows, which then take about the same processor time.
+    "newest": Model("stream", ("history.supervise=newest", "train.batch=32")),
     "causal": Model("stream", ("history.causal_units=true",)),
     "fixed-gaps": Model("stream", ("history.jitter=0",)),
     "flow": Model("temporal_flow"),
@@ -76,36 +87,35 @@ VARIANTS = {
 }
 
 TABLES = {
-    "Kinds of history": [Row("Single frame", "none"), Row("TemporalFlow", "flow"), Row("StreamPI", "stream")],
-    "tvla's changes to StreamPI": [
-        Row("`slide`, every unit supervised", "stream"),
-        Row("`flush`", "stream", "flush"),
-        Row("Newest unit supervised", "newest"),
+    "The demo's policies, run in other ways": [
+        Row("Single frame", "none"),
+        Row("StreamPI, T = 5, `slide`", "stream"),
+        Row("StreamPI, `flush`", "stream", "flush"),
+        Row("StreamPI, run at T = 3", "stream", "three-frames"),
+        Row("StreamPI, run at T = 1", "stream", "one-frame"),
+        Row("TemporalFlow", "temporal_flow"),
+        Row("TemporalFlow, history removed", "temporal_flow", "removed"),
+        Row("TemporalFlow, history swapped", "temporal_flow", "swapped"),
     ],
-    "The flow loss": [
-        Row("With", "flow"),
-        Row("Without", "no-flow-loss"),
-        Row("20 demonstrations a task, with", "few-flow"),
-        Row("20 demonstrations a task, without", "few-no-flow-loss"),
-        Row("Distractors, with", "distractors-flow"),
-        Row("Distractors, without", "distractors-no-flow-loss"),
+    "Short runs: supervision and the flow loss": [
+        Row("StreamPI, every unit supervised", "every-unit"),
+        Row("StreamPI, newest unit supervised", "newest"),
+        Row("TemporalFlow", "flow"),
+        Row("TemporalFlow, no flow loss", "no-flow-loss"),
+        Row("Single frame", "single-frame"),
+        Row("20 demonstrations a task", "few-flow"),
+        Row("20 demonstrations a task, no flow loss", "few-no-flow-loss"),
+        Row("Distractors", "distractors-flow"),
+        Row("Distractors, no flow loss", "distractors-no-flow-loss"),
     ],
-    "StreamPI": [
-        Row("Trained and run at T = 5", "stream"),
-        Row("Run at T = 3", "stream", "three-frames"),
-        Row("Run at T = 1", "stream", "one-frame"),
-        Row("Causal attention inside a unit", "causal"),
-        Row("Fixed gaps", "fixed-gaps"),
-        Row("Fixed gaps, jittered timing", "fixed-gaps", "jittered"),
-        Row("Random gaps, jittered timing", "stream", "jittered"),
-    ],
-    "TemporalFlow": [
-        Row("Both queries and the flow loss", "flow"),
-        Row("History removed", "flow", "removed"),
-        Row("History swapped", "flow", "swapped"),
-        Row("Raw extra frames", "raw-frames"),
-        Row("Q8 only", "q8"),
-        Row("Q15 only", "q15"),
+    "Short runs: the papers' other ablations": [
+        Row("StreamPI, random gaps, jittered timing", "every-unit", "jittered"),
+        Row("StreamPI, fixed gaps, jittered timing", "fixed-gaps", "jittered"),
+        Row("StreamPI, fixed gaps", "fixed-gaps"),
+        Row("StreamPI, causal attention inside a unit", "causal"),
+        Row("TemporalFlow, raw extra frames", "raw-frames"),
+        Row("TemporalFlow, Q8 only", "q8"),
+        Row("TemporalFlow, Q15 only", "q15"),
     ],
 }
 
@@ -123,69 +133,77 @@ class Study:
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
-    def job(self, model: Model) -> Path:
-        """Records and labels the model's dataset, once for all seeds."""
-        data = self.folder / "data" / model.dataset
-        if not (data / "ready").exists():
-            self.tvla(["demo", "--out", data], [*DATASETS[model.dataset], "run=[]", f"train.steps={STEPS}"])
-            self.tvla(["label", data / "temporal_flow.yaml"], [])
-            (data / "ready").touch()
-        return data / f"{model.kind}.yaml"
-
-    def output(self, row: Row, seed: int) -> Path:
-        trained = self.folder / row.model / f"seed-{seed}"
-        return trained / row.variant if row.variant in VARIANTS else trained
-
-    def measure(self, row: Row, seed: int) -> None:
-        model = MODELS[row.model]
-        job = self.job(model)
-        trained = self.output(Row("", row.model), seed)
-        settings = [*model.settings, f"seed={seed}", f"output={trained}"]
-        if not (trained / "seconds").exists():
-            trained.mkdir(parents=True, exist_ok=True)
-            if not (trained / "labels").is_symlink():
-                (trained / "labels").symlink_to(job.parent / "temporal_flow" / "labels")
-            # An interrupted run starts again, so that its time is that of the whole run.
-            seconds = self.tvla(["train", job], [*settings, "train.restart=true"])
-            (trained / "seconds").write_text(f"{seconds:.1f}\n")
-
-        if self.results(row, seed) is None:
-            settings += [f"eval.episodes={EPISODES}", "eval.clips=0", "eval.workers=1"]
-            if row.variant in VARIANTS:
-                settings += [f"output={self.output(row, seed)}", f"eval.bundle={trained / 'bundle'}"]
-                settings += ["eval.samples=0", VARIANTS[row.variant]]
-            self.tvla(["eval", job], settings)
+    def trained(self, model: str, seed: int) -> Path:
+        return self.folder / (f"demo-{seed}" if model in KINDS else f"seed-{seed}") / model
 
     def results(self, row: Row, seed: int) -> Any:
-        file = self.output(row, seed) / "eval" / "results.json"
+        file = self.trained(row.model, seed) / row.variant / "eval/results.json"
         return json.loads(file.read_text()) if file.exists() else None
 
-    def success_line(self, row: Row) -> list[str]:
-        runs = {seed: run["closed_loop"]["tasks"] for seed in SEEDS if (run := self.results(row, seed))}
+    def run_demo(self, kind: str, seed: int) -> tuple[Path, list[str]]:
+        """Returns the job's file and its settings."""
+        output = self.trained(kind, seed)
+        if self.results(Row("", kind), seed) is None:
+            self.tvla(["demo", "--out", output.parent], [f"seed={seed}"])
+        return output.with_suffix(".yaml"), ["eval.tasks=[sequence, cue]"]
+
+    def train(self, name: str, seed: int) -> tuple[Path, list[str]]:
+        """Returns the job's file and its settings. All seeds share a dataset and its labels."""
+        model = MODELS[name]
+        data = self.folder / "data" / model.dataset
+        if not (data / "ready").exists():
+            self.tvla(["demo", "--out", data], [*DATASETS[model.dataset], *SHORT_RUN, "run=[]"])
+            self.tvla(["label", data / "temporal_flow.yaml"], [])
+            (data / "ready").touch()
+
+        job, output = data / f"{model.kind}.yaml", self.trained(name, seed)
+        settings = [*model.settings, f"seed={seed}", f"output={output}"]
+        if not (output / "seconds").exists():
+            output.mkdir(parents=True, exist_ok=True)
+            if not (output / "labels").is_symlink():
+                (output / "labels").symlink_to(data / "temporal_flow/labels")
+            # An interrupted run starts again, so that its time is that of the whole run.
+            seconds = self.tvla(["train", job], [*settings, "train.restart=true"])
+            (output / "seconds").write_text(f"{seconds:.1f}\n")
+        return job, settings
+
+    def measure(self, row: Row, seed: int) -> None:
+        job, settings = (self.run_demo if row.model in KINDS else self.train)(row.model, seed)
+        if row.variant:
+            trained = self.trained(row.model, seed)
+            settings += [f"output={trained / row.variant}", f"eval.bundle={trained / 'bundle'}"]
+            settings += ["eval.samples=0", "eval.clips=0", VARIANTS[row.variant]]
+        if self.results(row, seed) is None:
+            self.tvla(["eval", job], settings)
+
+    def success_line(self, row: Row) -> dict[str, str]:
+        runs = {
+            seed: [task for task in run["closed_loop"]["tasks"] if task["needs_memory"]]
+            for seed in SEEDS
+            if (run := self.results(row, seed))
+        }
         if not runs:
-            return [row.title, "not run", *[""] * (len(TASKS) + 2)]
+            return {"": row.title, "Success, %": "not run"}
         by_seed = [percent(tasks) for tasks in runs.values()]
-        by_task = [percent([tasks[i] for tasks in runs.values()]) for i in range(len(TASKS))]
-        seconds = [float((self.output(Row("", row.model), seed) / "seconds").read_text()) for seed in runs]
-        return [
-            row.title,
-            mean_with_interval(by_seed),
-            ", ".join(f"{value:.1f}" for value in by_seed),
-            *(f"{value:.0f}" for value in by_task),
-            f"{statistics.mean(seconds):.0f}",
-        ]
+        line = {"": row.title, "Success, %": mean_with_interval(by_seed)}
+        line["By seed"] = ", ".join(f"{value:.1f}" for value in by_seed)
+        for same_task in zip(*runs.values(), strict=True):
+            line[f"`{same_task[0]['task']}`"] = f"{percent(same_task):.0f}"
+        if row.model in MODELS:
+            seconds = [float((self.trained(row.model, seed) / "seconds").read_text()) for seed in runs]
+            line["Training, s"] = f"{statistics.mean(seconds):.0f}"
+        return line
 
-    def loss_line(self, model: str) -> list[str]:
+    def loss_line(self, title: str, model: str) -> dict[str, str]:
         runs = [run["offline"]["actions"] for seed in SEEDS if (run := self.results(Row("", model), seed))]
-        cells = []
+        line = {"": title}
         for history in ("intact", "removed", "swapped"):
-            losses = [run[history]["loss"] for run in runs if history in run]
-            cells.append(mean_with_interval(losses, digits=3) if losses else "not run")
-        return [model, *cells]
+            line[history] = mean_with_interval([run[history]["loss"] for run in runs], 3) if runs else "not run"
+        return line
 
 
-def percent(tasks: list[Any]) -> float:
-    return 100 * sum(task["successes"] for task in tasks) / sum(task["episodes"] for task in tasks)
+def percent(tasks: Sequence[Any]) -> float:
+    return float(100 * sum(task["successes"] for task in tasks) / sum(task["episodes"] for task in tasks))
 
 
 def mean_with_interval(values: list[float], digits: int = 1) -> str:
@@ -197,9 +215,10 @@ def mean_with_interval(values: list[float], digits: int = 1) -> str:
     return f"{mean} ± {student_for_three * statistics.stdev(values) / math.sqrt(len(values)):.{digits}f}"
 
 
-def print_table(title: str, heading: list[str], lines: list[list[str]]) -> None:
+def print_table(title: str, lines: list[dict[str, str]]) -> None:
+    heading = list(max(lines, key=len))
     print(f"### {title}\n")
-    for cells in [heading, ["---"] * len(heading), *lines]:
+    for cells in [heading, ["---"] * len(heading), *([line.get(key, "") for key in heading] for line in lines)]:
         print("| " + " | ".join(cells) + " |")
     print()
 
@@ -216,14 +235,20 @@ def main() -> None:
     for rows in [] if arguments.table else TABLES.values():
         for row in rows:
             for seed in arguments.seeds:
-                print(f"{row.model}, {row.variant}, seed {seed}", file=sys.stderr)
+                print(f"{row.title}, seed {seed}", file=sys.stderr)
                 study.measure(row, seed)
 
     for title, rows in TABLES.items():
-        heading = ["", "Success, %", "By seed", *TASKS, "Training, s"]
-        print_table(title, heading, [study.success_line(row) for row in rows])
-    lines = [study.loss_line(model) for model in ("flow", "no-flow-loss", "raw-frames")]
-    print_table("Flow-matching loss on held-out demonstrations", ["Model", "Intact", "Removed", "Swapped"], lines)
+        print_table(title, [study.success_line(row) for row in rows])
+    print_table(
+        "Flow-matching loss on held-out demonstrations, by treatment of the history",
+        [
+            study.loss_line("The demo's TemporalFlow", "temporal_flow"),
+            study.loss_line("Short run", "flow"),
+            study.loss_line("Short run, no flow loss", "no-flow-loss"),
+            study.loss_line("Short run, raw extra frames", "raw-frames"),
+        ],
+    )
 
 
 if __name__ == "__main__":
