@@ -216,7 +216,7 @@ def mean_with_interval(values: list[float], digits: int = 1) -> str:
 
 
 def print_table(title: str, lines: list[dict[str, str]]) -> None:
-    heading = list(max(lines, key=len))
+    heading = list({key: None for line in lines for key in line})
     print(f"### {title}\n")
     for cells in [heading, ["---"] * len(heading), *([line.get(key, "") for key in heading] for line in lines)]:
         print("| " + " | ".join(cells) + " |")
