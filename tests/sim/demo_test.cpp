@@ -20,10 +20,17 @@ test::CommandResult demo(const fs::path& folder, const std::vector<std::string>&
 
 Recording open_dataset(const fs::path& path) { return Recording(read_dataset(Config::parse(""), path)); }
 
-/// Whether MuJoCo drew the arm's pink tip at this pixel.
-bool shows_tip(const Image& image, const Eigen::Vector2d& point) {
-  const std::uint8_t* rgb = image.view().row(static_cast<int>(point.y())) + 3 * static_cast<int>(point.x());
-  return rgb[0] > 2 * rgb[1] + 20;
+/// In how many of the four pixels around a point MuJoCo drew the arm's pink tip.
+int tip_pixels(const Image& image, const Eigen::Vector2d& point) {
+  int count = 0;
+  for (const double dy : {-0.5, 0.5}) {
+    for (const double dx : {-0.5, 0.5}) {
+      const std::uint8_t* rgb =
+          image.view().row(static_cast<int>(point.y() + dy)) + 3 * static_cast<int>(point.x() + dx);
+      count += rgb[0] > 2 * rgb[1] + 20 ? 1 : 0;
+    }
+  }
+  return count;
 }
 
 TEST(Demo, AMiniatureRunsFromRecordingToReport) {
@@ -81,17 +88,17 @@ TEST(Demo, FlowLabelsFollowTheTipInMujocosPictures) {
       const PatchFlow label = labels.flow(0, frame, interval);
       for (int patch = 0; patch < std::ssize(label.mask); ++patch) {
         const Eigen::Vector2d from = 2 * Eigen::Vector2i(patch % 48, patch / 48).cast<double>().array() + 1;
-        if (!shows_tip(images[0], from) || !shows_tip(images[0], from.array() - 1)) continue;
+        if (tip_pixels(images[0], from) < 4) continue;
         ++on_tip;
         if (label.mask[patch] == 0) continue;
         ++labelled;
         const Eigen::Vector2d flow(label.flow[2 * patch], label.flow[2 * patch + 1]);
-        landed += shows_tip(images[1], from + flow * kImageSide) ? 1 : 0;
+        landed += tip_pixels(images[1], from + flow * kImageSide) > 0 ? 1 : 0;
       }
     }
   }
   EXPECT_GT(labelled, std::max(100, on_tip / 2));  // the rest turns out of sight
-  EXPECT_GT(landed, 0.9 * labelled) << landed << " of " << labelled;
+  EXPECT_EQ(landed, labelled);
 }
 
 TEST(Demo, TheRecordingDoesNotDependOnTheWorkers) {
