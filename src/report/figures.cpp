@@ -40,10 +40,12 @@ struct Axes {
   std::string draw(std::string_view x_label) const {
     std::string svg;
     const double factor = high / low > 1e3 ? 9 : 1.5;  // whole decades, or every round value
-    for (double tick = round_up(low); tick <= high; tick = round_up(tick * factor)) {
+    double tick = round_up(low);
+    while (tick <= high) {
       svg += fmt::format(
           "<path class='grid' d='M{0} {1:.1f}H{2}'/><text x='{3}' y='{4:.1f}' text-anchor='end'>{5:g}</text>", kLeft,
           y(tick), kRight, kLeft - 6, y(tick) + 4, tick);
+      tick = round_up(tick * factor);
     }
     const double spacing = std::max(1.0, round_up(last / 6));
     for (int i = 0; i * spacing <= last; ++i) {
