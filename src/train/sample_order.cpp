@@ -9,7 +9,7 @@ namespace {
 
 /// A random permutation of [0, count): a Feistel network, applied again until it lands in the range.
 std::int64_t shuffled(std::uint64_t index, std::uint64_t count, std::uint64_t key) {
-  const int half = static_cast<int>(std::bit_width(count) + 1) / 2;
+  const int half = (std::bit_width(count) + 1) / 2;
   const std::uint64_t mask = (std::uint64_t{1} << half) - 1;
   do {
     for (std::uint64_t round = 0; round < 6; ++round) {

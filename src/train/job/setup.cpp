@@ -88,8 +88,8 @@ RunSettings::RunSettings(const Config& train)
   if (init && tokenizer) train.reject("tokenizer", "cannot replace that of `train.init`; remove one of the two");
 }
 
-Setup::Setup(const Job& job, const RunSettings& run_settings, const Ranks& ranks)
-    : settings(run_settings),
+Setup::Setup(const Job& job, RunSettings run_settings, const Ranks& ranks)
+    : settings(std::move(run_settings)),
       seed(job.seed),
       base(open_base(job, settings)),
       corpus(read_datasets(job.config), will_use_state(job, base ? &base->spec : nullptr)),

@@ -30,7 +30,7 @@ struct RunSettings {
 
 /// All that a run is made of, read and checked. Making it allocates no weights and writes nothing.
 struct Setup {
-  Setup(const Job& job, const RunSettings& run_settings, const Ranks& ranks);
+  Setup(const Job& job, RunSettings run_settings, const Ranks& ranks);
 
   /// Rejects missing or stale labels, if the policy needs any. A dry run does without.
   void open_labels(const Job& job);

@@ -123,7 +123,8 @@ TEST(Train, RefusesBadSettingsBeforeWritingAnything) {
                                           {"policy.prompt.max_tokens=5", "max_tokens"},
                                           {"model.action_width=1", "too narrow"},
                                           {"history.kind=temporal_flow", "label"}}) {
-    EXPECT_THAT(rejection([&] { workshop.train("out", {setting}); }), HasSubstr(message));
+    const Overrides overrides{setting};
+    EXPECT_THAT(rejection([&] { workshop.train("out", overrides); }), HasSubstr(message));
     EXPECT_FALSE(fs::exists(workshop.folder / "out")) << setting;
   }
 }
