@@ -5,7 +5,6 @@
 
 #include <charconv>
 #include <cmath>
-#include <cstring>
 
 #include "core/errors.h"
 
@@ -82,7 +81,7 @@ std::vector<std::string> words_of(std::string_view bytes) {
   std::vector<std::string> words;
   for (; bytes.size() >= sizeof(T); bytes.remove_prefix(sizeof(T))) {
     T value;
-    std::memcpy(&value, bytes.data(), sizeof(T));
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof(T));
     words.push_back(fmt::to_string(double{value}));
   }
   return words;

@@ -92,6 +92,10 @@ Json label_dataset(const Job& job, const DatasetSettings& dataset, SceneSettings
 
 Json run_label_job(const Job& job, const std::atomic<bool>& stop) {
   const LabelSettings settings = read_label_settings(job);
+  if (const Config section = job.config.section("label"); settings.shards > 1 && !section.has("shard")) {
+    section.reject("shards", fmt::format("is set, so say which one this is: --set label.shard=N, from 0 to {}",
+                                         settings.shards - 1));
+  }
   std::vector<std::string> problems;
   Json result = for_each_dataset(job, [&](const DatasetSettings& dataset, SceneSettings scene) {
     return label_dataset(job, dataset, std::move(scene), settings, stop, problems);

@@ -61,7 +61,7 @@ LabelSettings read_label_settings(const Job& job) {
                      section.within("tolerance_pixels", usual.rules.tolerance.pixels, 0.0, 100.0)},
                     section.within("min_coverage", usual.rules.min_coverage, 1e-6, 1.0)},
           .threads = section.within("threads", usable_cores(), 1, 4096),
-          .shard = section.within("shard", shards == 1 ? std::optional(0) : std::nullopt, 0, shards - 1),
+          .shard = section.within("shard", 0, 0, shards - 1),
           .shards = shards,
           .check = section.get("check", usual.check),
           .check_pairs = section.within("check_pairs", usual.check_pairs, 4, 1000),

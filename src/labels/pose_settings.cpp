@@ -15,6 +15,18 @@ Pose located(const Config& section, std::string_view key, std::span<const double
   section.reject(key, error.what());
 }
 
+// One list of numbers, or a list of rows, which Config has no type for.
+std::vector<double> read_rows(const Config& section, const std::string& key) {
+  section.skip(key);
+  const Json written = section.resolved().at(key).flatten();
+  std::vector<double> numbers;
+  for (const Json& value : written) {
+    if (!value.is_number()) section.reject(key, "must be a list of numbers, or a list of rows of them");
+    numbers.push_back(value);
+  }
+  return numbers;
+}
+
 }  // namespace
 
 PoseConvention PoseConvention::read(const Config& section) {
@@ -45,9 +57,7 @@ Pose pose_from_row(std::span<const double> row, PoseLayout layout, const std::st
 
 std::optional<Pose> find_pose(const Config& section) {
   if (const auto file = section.find<fs::path>("file")) return read_pose(*file);
-  if (const auto matrix = section.find<std::vector<double>>("matrix")) {
-    return located(section, "matrix", *matrix, PoseLayout::matrix);
-  }
+  if (section.has("matrix")) return located(section, "matrix", read_rows(section, "matrix"), PoseLayout::matrix);
   const auto position = section.find<std::vector<double>>("position");
   if (position && position->size() != 3) section.reject("position", "must be [x, y, z], in metres");
   std::vector<double> row = position.value_or(std::vector<double>(3));

@@ -31,7 +31,7 @@ void add_mirrors(std::vector<Suspect>& suspects, Flip given) {
 }
 
 void add_units(std::vector<Suspect>& suspects) {
-  for (const auto& [unit, factor] : {std::pair{"degrees", kDegree}, {"radians", 1 / kDegree}}) {
+  for (const auto& [unit, factor] : {Named<double>{"degrees", kDegree}, {"radians", 1 / kDegree}}) {
     suspects.push_back({fmt::format("the joint units: set `robot.joints.unit: {}`", unit), [=](EpisodeScene& scene) {
                           for (Eigen::Index joint = 0; joint < scene.q.rows(); ++joint) {
                             if (scene.robot->joints[joint].kind == JointKind::revolute) scene.q.row(joint) *= factor;

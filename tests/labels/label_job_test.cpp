@@ -42,6 +42,7 @@ TEST_F(LabelJob, BytesDoNotDependOnThreadsOrShards) {
   label({"label.threads=7"});
   EXPECT_TRUE(files() == expected);
   fs::remove_all(labels());
+  EXPECT_THAT(refusal({"label.shards=2"}), HasSubstr("label.shard=N"));
   EXPECT_EQ(label({"label.shards=2", "label.shard=1"})["episodes_written"], 1);
   EXPECT_EQ(label({"label.shards=2", "label.shard=0"})["episodes_written"], 2);
   EXPECT_TRUE(files() == expected);
@@ -93,6 +94,10 @@ TEST_F(LabelJob, ACameraOnALinkEqualsItsPosePerFrameAndPassesTheCheck) {
   expect_same(on_link, {"history.camera=wrist", "camera.pose=null",
                         "camera.pose={column: pose, layout: matrix, axes: optical, direction: world_to_camera}"});
   EXPECT_EQ(label(on_link)["check"]["verdict"], "passed");
+}
+
+TEST_F(LabelJob, AMatrixMayBeWrittenAsRows) {
+  expect_same({"robot.base.position=[0.1, 0, 0]"}, {"robot.base.matrix=[[1, 0, 0, 0.1], [0, 1, 0, 0], [0, 0, 1, 0]]"});
 }
 
 TEST_F(LabelJob, AnEpisodeMayHaveAPoseOfItsOwn) {

@@ -20,8 +20,8 @@ struct CalibrateSettings {
 
 std::optional<StillPatterns> read_patterns(const Config& section) {
   if (section.keys().empty()) return std::nullopt;
-  const StillPatterns patterns{section.get<fs::path>("joints"), section.find<fs::path>("images").value_or(""),
-                               section.find<fs::path>("masks").value_or("")};
+  StillPatterns patterns{section.get<fs::path>("joints"), section.find<fs::path>("images").value_or(""),
+                         section.find<fs::path>("masks").value_or("")};
   if (patterns.images.empty() && patterns.masks.empty())
     section.reject("images", "is missing; give it, `masks` or both");
   return patterns;
