@@ -30,6 +30,11 @@ struct Triangles {
   Corner a, b, c;
 };
 
+// Of the corners, at the point where a ray meets each triangle's plane; not normalised.
+struct Weights {
+  Floats a, b, c;
+};
+
 struct Interval {
   float low, high;
 };
@@ -76,8 +81,7 @@ HWY_INLINE std::array<Interval, 2> outline(const Triangles& triangles) {
 
 // Shears space so that the ray is the z axis. Two triangles then compute their common edge's weight from the same
 // numbers, with opposite signs, and no ray slips between them. That needs -ffp-contract=off.
-HWY_INLINE void draw_sample(const Triangles& triangles, int index, std::int16_t link, Canvas& canvas) {
-  const RaySample& sample = canvas.grid.samples()[index];
+HWY_INLINE Weights weights(const Triangles& triangles, const RaySample& sample) {
   const auto shear = [&](const Corner& corner) HWY_ATTR {
     return Corner{hn::NegMulAdd(hn::Set(kLanes, sample.x), corner.z, corner.x),
                   hn::NegMulAdd(hn::Set(kLanes, sample.y), corner.z, corner.y), corner.z};
@@ -85,15 +89,19 @@ HWY_INLINE void draw_sample(const Triangles& triangles, int index, std::int16_t 
   const Corner a = shear(triangles.a);
   const Corner b = shear(triangles.b);
   const Corner c = shear(triangles.c);
-  const Floats weight_a = b.x * c.y - b.y * c.x;
-  const Floats weight_b = c.x * a.y - c.y * a.x;
-  const Floats weight_c = a.x * b.y - a.y * b.x;
-  const auto inside = hn::Or(hn::Ge(least(weight_a, weight_b, weight_c), hn::Zero(kLanes)),
-                             hn::Le(most(weight_a, weight_b, weight_c), hn::Zero(kLanes)));
+  return {b.x * c.y - b.y * c.x, c.x * a.y - c.y * a.x, a.x * b.y - a.y * b.x};
+}
+
+HWY_INLINE hn::Mask<Lanes> inside(const Weights& w) {
+  return hn::Or(hn::Ge(least(w.a, w.b, w.c), hn::Zero(kLanes)), hn::Le(most(w.a, w.b, w.c), hn::Zero(kLanes)));
+}
+
+HWY_INLINE void draw_sample(const Triangles& triangles, int index, std::int16_t link, Canvas& canvas) {
+  const Weights w = weights(triangles, canvas.grid.samples()[index]);
   // A triangle seen edge on gives NaN here, and fails the comparison.
   const Floats z =
-      hn::MulAdd(weight_a, a.z, hn::MulAdd(weight_b, b.z, weight_c * c.z)) / (weight_a + weight_b + weight_c);
-  const auto hit = hn::And(inside, hn::Gt(z, hn::Set(kLanes, kNearest)));
+      hn::MulAdd(w.a, triangles.a.z, hn::MulAdd(w.b, triangles.b.z, w.c * triangles.c.z)) / (w.a + w.b + w.c);
+  const auto hit = hn::And(inside(w), hn::Gt(z, hn::Set(kLanes, kNearest)));
   const float before = canvas.depth[index];
   const float depth = hn::ReduceMin(kLanes, hn::IfThenElse(hit, z, hn::Set(kLanes, before)));
   canvas.depth[index] = std::min(depth, before);
@@ -118,7 +126,16 @@ struct TestList {
   int members[kCapacity];
 
   HWY_INLINE void run(const Placed* batch, std::int16_t link, Canvas& canvas) {
-    for (std::size_t i = 0; i < count; ++i) draw_sample(batch[members[i]].triangles, samples[i], link, canvas);
+    // Most rays miss all the triangles. Finding the others first is cheaper than taking a depth for each.
+    std::size_t hits = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      const bool hit =
+          !hn::AllFalse(kLanes, inside(weights(batch[members[i]].triangles, canvas.grid.samples()[samples[i]])));
+      samples[hits] = samples[i];
+      members[hits] = members[i];
+      hits += hit ? 1 : 0;
+    }
+    for (std::size_t i = 0; i < hits; ++i) draw_sample(batch[members[i]].triangles, samples[i], link, canvas);
     count = 0;
   }
 };
