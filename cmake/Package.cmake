@@ -7,8 +7,9 @@ set(package_folder lib/cmake/tvla)
 
 # Dependencies are looked for in the package first, and then where they were at build time. The build folder has the
 # same layout and uses the same path, which otherwise CMake would pad with entries that mean the working directory.
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib OUTPUT_VARIABLE prefixes)  # the link path omits those in the checkout
 set(search_rules INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
-set_target_properties(${libraries} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/tvla" ${search_rules})
+set_target_properties(${libraries} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/tvla;${prefixes}" ${search_rules})
 install(TARGETS ${libraries} EXPORT tvla LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 if(TVLA_RUNTIME)
   set_target_properties(tvla_torch PROPERTIES EXPORT_NAME libtorch)
@@ -19,7 +20,8 @@ install(DIRECTORY include/tvla DESTINATION include)
 install(DIRECTORY src/ DESTINATION include/tvla-internal FILES_MATCHING PATTERN "*.h")
 install(FILES LICENSE DESTINATION share/doc/tvla)
 if(TVLA_COMMAND)
-  set_target_properties(tvla PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/tvla" ${search_rules})
+  set_target_properties(tvla PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/tvla;${prefixes}"
+                                        ${search_rules})
   install(TARGETS tvla DESTINATION bin)
 endif()
 

@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cmath>
 #include <cstring>
 #include <fstream>
+#include <thread>
 
 #include "call_counter/call_counter.h"
 #include "core/errors.h"
@@ -126,6 +128,13 @@ struct FirstCore {
   ~FirstCore() { sched_setaffinity(0, sizeof allowed, &allowed); }
 };
 
+/// Schedules this thread as a robot's control loop is, if it has the right. Returns whether it had.
+bool become_real_time() {
+  prctl(PR_SET_TIMERSLACK, 1UL);
+  const sched_param priority{.sched_priority = 50};
+  return sched_setscheduler(0, SCHED_FIFO, &priority) == 0;
+}
+
 double quantile(std::vector<double>& values, double fraction) {
   const auto nth = values.begin() + std::lround(std::ceil(fraction * static_cast<double>(values.size() - 1)));
   std::ranges::nth_element(values, nth);
@@ -144,6 +153,7 @@ Json time_ticks(TickBenchmark benchmark) {
   const FirstCore core;
   if (benchmark.policy.threads == 0) benchmark.policy.threads = static_cast<int>(core.others.size());
   const Policy policy = load(benchmark);
+  const bool real_time = become_real_time();
   ControllerOptions options = arm_options(policy.info());
   options.worker.cores = core.others;
   options.worker_timeout = 60;  // the controller's time may run far ahead of the wall's
@@ -157,8 +167,7 @@ Json time_ticks(TickBenchmark benchmark) {
   Clock::time_point due = Clock::now();
   for (double& duration : durations) {
     robot.begin_cycle();
-    while (Clock::now() < due) {
-    }
+    std::this_thread::sleep_until(due);
     const CallCounts before = counts;
     const Clock::time_point start = Clock::now();
     const MotionCommand command = robot.tick();
@@ -171,6 +180,7 @@ Json time_ticks(TickBenchmark benchmark) {
   }
   return {{"ticks", benchmark.ticks},
           {"interval_us", benchmark.interval_us},
+          {"sched_fifo", real_time},
           {"median_us", quantile(durations, 0.5)},
           {"p99_us", quantile(durations, 0.99)},
           {"p9999_us", quantile(durations, 0.9999)},

@@ -17,7 +17,12 @@ class Channel {
     const std::size_t sent = sent_.load(std::memory_order_relaxed);
     return sent - taken_.load(std::memory_order_acquire) < slots_.size() ? &slots_[sent % slots_.size()] : nullptr;
   }
-  void send() noexcept { sent_.fetch_add(1, std::memory_order_release); }
+  void send() noexcept {
+    // A locked increment would wait for the slot's stores to leave the core.
+    const std::size_t sent = sent_.load(std::memory_order_relaxed) + 1;
+    sent_.store(sent, std::memory_order_release);
+    __builtin_prefetch(&slots_[sent % slots_.size()]);
+  }
 
   /// The consumer's oldest item, or null if there is none. It is the consumer's own until `pop`.
   T* front() noexcept {

@@ -48,7 +48,8 @@ bool Player::play(int cycles) {
       brake_for(steps * step_seconds_);
       break;
     }
-    for (int i = 0; i < std::ssize(axes_); ++i) limited |= step(i);
+    const int row = static_cast<int>(std::floor(progress_));
+    for (int i = 0; i < std::ssize(axes_); ++i) limited |= step(i, row);
     progress_ = std::min<double>(progress_ + step_seconds_ * fps_, plan_.rows());
   }
   return limited;
@@ -62,11 +63,10 @@ void Player::brake_for(double seconds) {
   }
 }
 
-bool Player::step(int index) {
+bool Player::step(int index, int row) {
   Axis& axis = axes_[index];
-  const int row = static_cast<int>(std::floor(progress_));
   if (axis.kind == Quantity::joint_velocity) {
-    const Motion curve = spline(index, {-1e12, 1e12});  // finite, so that its differences are too
+    const Motion curve = spline(index, row, {-1e12, 1e12});  // finite, so that its differences are too
     return axis.tracker->follow_velocity({.velocity = curve.position, .acceleration = curve.velocity}, step_seconds_);
   }
   const double target = plan_.value(row, index) + axis.turns;
@@ -78,15 +78,14 @@ bool Player::step(int index) {
   // Never passing the furthest action still to come means that the arm is at rest when the actions run out.
   const Interval range = plan_.range(row - 1, index);
   const Interval reach{range.low + axis.turns, range.high + axis.turns};
-  return axis.tracker->follow(spline(index, axis.limits), reach, step_seconds_) || clamped;
+  return axis.tracker->follow(spline(index, row, axis.limits), reach, step_seconds_) || clamped;
 }
 
 // In training an action is held for one frame. A quadratic B-spline is that staircase smoothed with no shift in time,
 // and it never leaves the range of the actions.
-Motion Player::spline(int index, Interval limits) const {
-  const double row = std::floor(progress_);
+Motion Player::spline(int index, int row, Interval limits) const {
   const auto point = [&](int offset) {
-    return std::clamp(plan_.value(static_cast<int>(row) + offset, index) + axes_[index].turns, limits.low, limits.high);
+    return std::clamp(plan_.value(row + offset, index) + axes_[index].turns, limits.low, limits.high);
   };
   const double before = point(-1);
   const double middle = point(0);

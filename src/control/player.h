@@ -37,8 +37,8 @@ class Player {
     double turns = 0;                // rad added to a continuous joint's plan
   };
 
-  bool step(int index);
-  Motion spline(int index, Interval limits) const;
+  bool step(int index, int row);
+  Motion spline(int index, int row, Interval limits) const;
   void brake_for(double seconds);
 
   std::vector<Axis> axes_;

@@ -1,6 +1,14 @@
 #include "control/ticker.h"
 
 namespace tvla {
+namespace {
+
+// These counters have one writer, which need not lock the bus.
+void count(std::atomic<std::uint64_t>& counter) {
+  counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+}  // namespace
 
 Ticker::Ticker(const ControlSettings& settings, Link& link)
     : settings_(settings), link_(link), player_(settings), watchdog_(settings, link) {}
@@ -18,7 +26,7 @@ bool Ticker::start(std::span<const double> position) noexcept {
 }
 
 MotionCommand Ticker::tick(double time, std::span<const double> state, int cycles) noexcept {
-  ++link_.counters.ticks;
+  count(link_.counters.ticks);
   if (!started_) return {.status = *halted_};
 
   follow_episode();
@@ -47,7 +55,7 @@ void Ticker::follow_episode() {
 void Ticker::halt(Status status) {
   halted_ = status;
   link_.playing = false;
-  if (is_fault(status)) ++link_.counters.faults;
+  if (is_fault(status)) count(link_.counters.faults);
 }
 
 void Ticker::adopt_new_plan(double time) {
@@ -57,7 +65,7 @@ void Ticker::adopt_new_plan(double time) {
     const double latency = time - plan->observation_time;
     if (latency + kRounding < settings_.options.injected_delay) return;
     player_.adopt(*plan);
-    ++link_.counters.chunks;
+    count(link_.counters.chunks);
     link_.counters.latency = latency;
   }
 }
@@ -77,8 +85,8 @@ MotionCommand Ticker::play(double time, std::span<const double> state, int cycle
   }
 
   Link::Counters& counters = link_.counters;
-  if (starved) ++counters.starved_ticks;
-  if (limited) ++counters.limited_ticks;
+  if (starved) count(counters.starved_ticks);
+  if (limited) count(counters.limited_ticks);
   if (command.observation_age > counters.max_observation_age) counters.max_observation_age = command.observation_age;
 
   if (TickRecord* const record = link_.records.vacancy()) {

@@ -27,6 +27,14 @@ double settled_velocity(const Motion& motion, double jerk) {
   return motion.velocity + motion.acceleration * std::abs(motion.acceleration) / (2 * jerk);
 }
 
+/// A cheap test that passes only if the exact one would. During a stop the velocity stays between zero, the present
+/// one and the `settled` one, and its ramps add up to at most three times the acceleration limit.
+bool stops_well_inside(const Motion& motion, double settled, Interval range, const JointLimits& limits) {
+  const double seconds = 3 * limits.acceleration / limits.jerk + std::abs(settled) / limits.acceleration;
+  return motion.position + seconds * std::min({0.0, motion.velocity, settled}) >= range.low &&
+         motion.position + seconds * std::max({0.0, motion.velocity, settled}) <= range.high;
+}
+
 /// `gain` x `error` near zero; far away, the speed from which `deceleration` stops in time.
 double approach_velocity(double error, double gain, double deceleration) {
   const double knee = deceleration / gain;
@@ -41,7 +49,7 @@ double saturate(double value, double limit, bool& saturated) {
 }  // namespace
 
 Motion Motion::after(double jerk, double seconds) const {
-  return {position + seconds * (velocity + seconds * (acceleration / 2 + seconds * jerk / 6)),
+  return {position + seconds * (velocity + seconds * (acceleration / 2 + seconds * jerk * (1.0 / 6))),
           velocity + seconds * (acceleration + seconds * jerk / 2), acceleration + seconds * jerk};
 }
 
@@ -140,9 +148,10 @@ bool Tracker::is_safe(double jerk, Interval range, double seconds) const {
   const bool peaks_within_step = motion_.acceleration * next.acceleration < 0;
   const double top_velocity =
       peaks_within_step ? motion_.after(jerk, -motion_.acceleration / jerk).velocity : next.velocity;
+  const double settled = settled_velocity(next, limits_.jerk);
   return std::abs(next.acceleration) <= limits_.acceleration && std::abs(next.velocity) <= limits_.velocity &&
-         std::abs(top_velocity) <= limits_.velocity &&
-         std::abs(settled_velocity(next, limits_.jerk)) <= limits_.velocity && Stop(next, limits_).stays_in(range);
+         std::abs(top_velocity) <= limits_.velocity && std::abs(settled) <= limits_.velocity &&
+         (stops_well_inside(next, settled, range, limits_) || Stop(next, limits_).stays_in(range));
 }
 
 }  // namespace tvla

@@ -81,7 +81,7 @@ ControllerOptions arm_options(std::size_t width) {
   return {.instruction = "move", .limits = std::vector(width, kArmLimits), .stepped = true, .warm_up = false};
 }
 
-Rig::Rig(std::unique_ptr<StubAgent> stub, ControllerOptions options, double start)
+Rig::Rig(std::unique_ptr<StubAgent> stub, const ControllerOptions& options, double start)
     : agent(*stub),
       controller(std::move(stub), options),
       period_(options.period),

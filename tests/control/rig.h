@@ -76,7 +76,7 @@ ControllerOptions arm_options(std::size_t width = 1);
 /// A stepped controller on a perfect arm, with cameras at the policy's rate. Every command's limits are checked.
 class Rig {
  public:
-  explicit Rig(std::unique_ptr<StubAgent> stub, ControllerOptions options = arm_options(), double start = 0);
+  explicit Rig(std::unique_ptr<StubAgent> stub, const ControllerOptions& options = arm_options(), double start = 0);
 
   /// One cycle with the worker suspended.
   void tick(int cycles = 1);

@@ -103,6 +103,22 @@ INSTANTIATE_TEST_SUITE_P(Histories, ControlledRollout,
                                            Overrides{"history.kind=stream", "history.frames=3",
                                                      "history.cache=flush"}));
 
+TEST(ControllerDump, OfFormatVersion1StillReplaysAndANewerOneIsRefused) {
+  const fs::path stored = source_path("tests/bundle/version_1");
+  const Policy policy(stored / "bundle", {.precision = Precision::fp32});
+  const Tensor actions = mapped_tensor(Safetensors(stored / "dump.safetensors"), "actions");
+  EXPECT_LT(
+      largest_difference(at::tensor(replay(policy, stored / "dump.safetensors").at(1).values), actions[1].flatten()),
+      1e-4);
+
+  constexpr std::string_view kVersion = R"("format_version":"1)";
+  std::string bytes = read_file(stored / "dump.safetensors");
+  bytes.at(bytes.find(kVersion) + kVersion.size() - 1) = '2';
+  const TemporaryFolder folder;
+  write_file(folder / "dump", bytes);
+  EXPECT_THAT(rejection([&] { replay(policy, folder / "dump"); }), ::testing::HasSubstr("upgrade tvla"));
+}
+
 TEST(ControlledRolloutFaults, AModelThatOverflowsIsReportedAsInvalidActions) {
   const TinyPolicy tiny = tiny_arm({});
   const auto huge = [](const ParameterInfo& parameter) { return TinyPolicy::weight(parameter) * 1e30; };
