@@ -7,6 +7,7 @@ again; it does the most important rows first. With --table it only prints what h
 """
 
 import argparse
+import fcntl
 import json
 import math
 import resource
@@ -151,10 +152,13 @@ class Study:
         """Returns the job's file and its settings. All seeds share a dataset and its labels."""
         model = MODELS[name]
         data = self.folder / "data" / model.dataset
-        if not (data / "ready").exists():
-            self.tvla(["demo", "--out", data], [*DATASETS[model.dataset], *SHORT_RUN, "run=[]"])
-            self.tvla(["label", data / "temporal_flow.yaml"], [])
-            (data / "ready").touch()
+        data.parent.mkdir(parents=True, exist_ok=True)
+        with data.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # against a script that is running other seeds
+            if not (data / "ready").exists():
+                self.tvla(["demo", "--out", data], [*DATASETS[model.dataset], *SHORT_RUN, "run=[]"])
+                self.tvla(["label", data / "temporal_flow.yaml"], [])
+                (data / "ready").touch()
 
         job, output = data / f"{model.kind}.yaml", self.trained(name, seed)
         settings = [*model.settings, f"seed={seed}", f"output={output}"]
@@ -227,7 +231,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("runs/study"))
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/bin/tvla")
-    parser.add_argument("--seeds", type=int, nargs="+", choices=SEEDS, default=SEEDS, help="run only these")
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", choices=SEEDS, default=SEEDS, help="only these, to share the work"
+    )
     parser.add_argument("--table", action="store_true", help="run nothing")
     arguments = parser.parse_args()
     study = Study(arguments.program.resolve(), arguments.out.resolve())
