@@ -62,6 +62,10 @@ std::vector<CameraSpec> read_cameras(const Json& config, const Pipeline& before)
 Statistics read_statistics(const Pipeline& pipeline, std::string_view step_name, const std::string& feature,
                            const ImportOptions& options) {
   if (!options.statistics.empty()) {
+    if (read_json(options.statistics).contains("norm_stats")) {
+      reject("{} is openpi's, and weights from openpi need its prompt and images too, not LeRobot's; add --preset",
+             options.statistics.string());
+    }
     return Statistics::from_json(options.statistics,
                                  feature == kStateFeature ? Statistics::Of::state : Statistics::Of::actions);
   }
@@ -123,8 +127,9 @@ ActionSpace read_space(const Json& config, const Pipeline& before, const Pipelin
   space.state_normalizer = read_normalizer(before, kNormalizeStep, kStateFeature,
                                            declared("input_features", kStateFeature, "max_state_dim"), options);
   space.action_normalizer = read_normalizer(after, kUnnormalizeStep, kActionFeature, action_width, options);
-  if (options.statistics.empty() && space.action_normalizer.low.size() != action_width) {
-    reject("{} has statistics for {} values of `action`, but config.json says {}", after.source(),
+  const bool is_for_any_robot = !options.statistics.empty() && config.at("max_action_dim") == action_width;
+  if (!is_for_any_robot && space.action_normalizer.low.size() != action_width) {
+    reject("{}: there are statistics for {} values of `action`, but config.json says {}", options.checkpoint.string(),
            space.action_normalizer.low.size(), action_width);
   }
 

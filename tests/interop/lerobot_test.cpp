@@ -122,6 +122,8 @@ TEST_F(LeRobot, MissingStatisticsAreNamedAndCanBeGiven) {
   EXPECT_THAT(checkpoint_.refusal(), AllOf(HasSubstr(kStatistics), HasSubstr("observation.state.q99")));
   edit_json(checkpoint_ / "policy_preprocessor.json", [](Json& file) { file["steps"][3].erase("state_file"); });
   EXPECT_THAT(checkpoint_.refusal(), HasSubstr("--statistics"));
+  checkpoint_.options.statistics = golden("openpi_aloha_lora/checkpoint/assets/trossen/norm_stats.json");
+  EXPECT_THAT(checkpoint_.refusal(), HasSubstr("add --preset"));
   checkpoint_.options.statistics = checkpoint_.scratch("stats.json");
   EXPECT_LT(checkpoint_.error(), 1e-4);
 }
