@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kDescriptionKey = "/.zarray";
 constexpr std::size_t kMaxAxes = 8;
 constexpr std::int64_t kMaxArrayBytes = std::int64_t{1} << 40;
+constexpr std::int64_t kBytesPerStep = 64 << 20;  // after which the compressed pages are given back
 
 constexpr Named<DataType> kTypes[] = {
     {"<f2", DataType::f16}, {"bfloat16", DataType::bf16}, {"<f4", DataType::f32}, {"<f8", DataType::f64}};
@@ -85,10 +86,12 @@ void ZarrArray::find_chunks(const OcdbtStore& store) {
 void ZarrArray::read(std::int64_t first, std::span<std::byte> out) {
   const std::int64_t end = first + std::ssize(out) / strides_[0];
   if (first < 0 || end > info_.shape[0]) fail("{} has no rows {} to {}", source_, first, end);
+  const std::int64_t rows_per_step = 1 + kBytesPerStep / chunk_strides_[0];
   for (Chunk& chunk : chunks_) {
-    const std::int64_t from = std::max(first, chunk.origin[0]);
     const std::int64_t to = std::min(end, chunk.origin[0] + chunk_shape_[0]);
-    if (from < to) read_chunk(chunk, from, to, out.data() + (from - first) * strides_[0]);
+    for (std::int64_t row = std::max(first, chunk.origin[0]); row < to; row += rows_per_step) {
+      read_chunk(chunk, row, std::min(to, row + rows_per_step), out.data() + (row - first) * strides_[0]);
+    }
   }
 }
 
