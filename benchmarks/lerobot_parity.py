@@ -16,7 +16,6 @@ from pathlib import Path
 
 import lerobot_peer as peer
 import torch
-import yaml
 from lerobot.configs import PreTrainedConfig
 from lerobot.policies.factory import make_pre_post_processors
 from lerobot.policies.pi05.modeling_pi05 import PI05Policy
@@ -79,7 +78,7 @@ def check_import(program: Path, folder: Path, precisions: list[str]) -> None:
     bundle = folder / "bundle"
     command = [program, "import", folder / "checkpoint", "--tokenizer", folder / "tokenizer.model", "--out", bundle]
     start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    _, status, usage = os.wait4(subprocess.Popen(list(map(str, command))).pid, 0)
     if status != 0:
         raise RuntimeError("the import failed")
     size = (folder / "checkpoint/model.safetensors").stat().st_size
@@ -94,8 +93,8 @@ def check_import(program: Path, folder: Path, precisions: list[str]) -> None:
     print_errors(results, rival["fp32"])
 
 
-def sizes_of(bundle: Path) -> peer.Sizes:
-    model = yaml.safe_load((bundle / "policy.yaml").read_text())["model"]
+def sizes_of(program: Path, bundle: Path) -> peer.Sizes:
+    model = peer.tvla(program, "inspect", bundle)["model"]
     vision, language, expert = model["vision"], model["language"], model["expert"]
     return peer.Sizes(
         (vision["width"], vision["depth"], vision["mlp"]),
@@ -111,7 +110,7 @@ def check_export(program: Path, bundle: Path, observations: Path) -> None:
         folder = Path(scratch) / "checkpoint"
         exported = peer.tvla(program, "export", bundle, "--format", "lerobot", "--out", folder, "--any-size")
         config = PreTrainedConfig.from_pretrained(folder)
-        with peer.sized(sizes_of(bundle)):
+        with peer.sized(sizes_of(program, bundle)):
             policy = PI05Policy(config).eval()
         # `from_pretrained` only warns when loading fails.
         policy.load_state_dict(load_file(folder / "model.safetensors"), strict=True)

@@ -63,7 +63,7 @@ def sized(sizes: Sizes) -> Iterator[None]:
         config.vocab_size = sizes.vocabulary
         return build_expert(config=config)
 
-    builders = {
+    builders: dict[str, Any] = {
         "get_gemma_config": gemma,
         "PaliGemmaForConditionalGenerationWithPiGemma": prefix,
         "PiGemmaForCausalLM": expert,

@@ -28,9 +28,9 @@ const Json& Pipeline::step(std::string_view name) const {
   return steps_.at(name);
 }
 
-Json Pipeline::setting(std::string_view step, const std::string& key, Json fallback) const {
+Json Pipeline::setting(std::string_view step, const std::string& key, const Json& fallback) const {
   const Json value = steps_.value(step, Json::object()).value("config", Json::object()).value(key, Json());
-  return value.is_null() ? std::move(fallback) : value;
+  return value.is_null() ? fallback : value;
 }
 
 }  // namespace tvla

@@ -32,7 +32,7 @@ class Pipeline {
   /// Rejects an absent step.
   const Json& step(std::string_view name) const;
   /// `fallback` if the step or the setting is absent or null.
-  Json setting(std::string_view step, const std::string& key, Json fallback) const;
+  Json setting(std::string_view step, const std::string& key, const Json& fallback) const;
 
  private:
   std::string source_;

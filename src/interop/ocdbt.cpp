@@ -12,9 +12,7 @@ namespace {
 
 constexpr std::uint32_t kManifestMagic = 0x0cdb3a2a;
 constexpr std::uint32_t kNodeMagic = 0x0cdb20de;
-constexpr int kStatisticsColumns = 3;  // keys, tree bytes and value bytes below a node
-// A checkpoint's tree takes under a megabyte. The limit stops a damaged one from expanding without end.
-constexpr std::size_t kMaxTreeBytes = 64 << 20;
+constexpr int kStatisticsColumns = 3;       // keys, tree bytes and value bytes below a node
 constexpr std::size_t kBytesPerName = 128;  // what a key or path costs beyond its text
 
 using Column = std::vector<std::uint64_t>;
@@ -166,9 +164,7 @@ std::uint32_t crc32c(std::span<const std::byte> bytes) {
   return ~crc;
 }
 
-OcdbtStore::OcdbtStore(fs::path folder) : folder_(std::move(folder)), budget_(kMaxTreeBytes) {
-  read_node(read_manifest(), "");
-}
+OcdbtStore::OcdbtStore(fs::path folder) : folder_(std::move(folder)) { read_node(read_manifest(), ""); }
 
 OcdbtStore::Location OcdbtStore::read_manifest() {
   const std::string name = "manifest.ocdbt";

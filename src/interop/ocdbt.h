@@ -43,7 +43,8 @@ class OcdbtStore {
   std::map<std::string, Value> values_;
   std::map<std::string, MappedFile> files_;
   std::vector<std::vector<std::byte>> decoded_nodes_;
-  std::size_t budget_;  // bytes of tree that may still be decoded
+  // Bytes of tree that may still be decoded. A checkpoint's takes under a megabyte; a damaged one may have no end.
+  std::size_t budget_ = 64 << 20;
 };
 
 }  // namespace tvla
