@@ -51,7 +51,7 @@ void ZarrArray::read_description(const OcdbtStore& store) {
     }
     for (const char* const key : {"shape", "chunks"}) {
       const Json& sides = description.at(key);
-      if (!std::all_of(sides.begin(), sides.end(), [](const Json& side) { return side.is_number_unsigned(); })) {
+      if (!std::ranges::all_of(sides, &Json::is_number_unsigned)) {
         reject("{}: its `{}` must be whole numbers", source_, key);
       }
     }
