@@ -23,7 +23,8 @@ TEST(Observations, EveryFrameArrivesOnceWithTheStateOfItsCaptureWhateverTheLaten
     ASSERT_EQ(seen.corners[0][0], frame);
     ASSERT_NEAR(seen.time, frame / 20.0, 1e-9);
     ASSERT_EQ(seen.state[0], rig.trace[50 * frame - 1]);
-    if (seen.is_call) ASSERT_NEAR(seen.expected_at, seen.time, 1e-9) << "the policy knew when to be ready";
+    if (!seen.is_call) continue;
+    ASSERT_NEAR(seen.expected_at, seen.time, 1e-9) << "the policy knew when to be ready";
   }
   EXPECT_EQ(rig.controller.counters().dropped_frames, 0);
 }
