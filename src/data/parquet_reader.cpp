@@ -173,6 +173,6 @@ Blobs ParquetReader::blobs(const std::string& column, int group) const {
   });
 }
 
-std::size_t ParquetReader::cost() const { return 1024 * leaf_owners_.size() * (group_starts_.size() + 1); }
+std::size_t ParquetReader::cost() const { return 2048 * leaf_owners_.size() * (group_starts_.size() + 1); }
 
 }  // namespace tvla

@@ -1,7 +1,11 @@
 #include <cstring>
+#include <fstream>
+#include <set>
 
 #include "core/safetensors.h"
+#include "data/inspection.h"
 #include "fixtures.h"
+#include "tvla/error.h"
 
 namespace tvla::test {
 namespace {
@@ -66,6 +70,32 @@ TEST(LeRobotPackage, ReadsTheSameFrameForFrame) {
     ++cases;
   }
   EXPECT_GT(cases, 0);
+}
+
+TEST(LeRobotPackage, ADamagedFileIsReadOrRefusedAsBadInput) {
+  const TemporaryFolder folder;
+  fs::copy(source_path("tests/data/lerobot/v3.0/dataset"), folder.path(), fs::copy_options::recursive);
+  std::set<fs::path> files;
+  for (const auto& entry : fs::recursive_directory_iterator(folder.path())) {
+    if (entry.is_regular_file()) files.insert(entry);
+  }
+  std::mt19937 random(5);
+  int refused = 0;
+  for (const fs::path& file : files) {
+    const std::string whole = read_file(file);
+    for (int trial = 0; trial < 40; ++trial) {
+      std::string damaged = whole;
+      damaged[random() % damaged.size()] = static_cast<char>(random());
+      std::ofstream(file, std::ios::binary) << damaged;
+      try {
+        decode_everything(open_dataset(folder.path()));
+      } catch (const InputError&) {
+        ++refused;
+      }
+    }
+    std::ofstream(file, std::ios::binary) << whole;
+  }
+  EXPECT_GT(refused, 20);
 }
 
 }  // namespace
