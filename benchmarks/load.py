@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=5)
     arguments = parser.parse_args()
     cores = len(os.sched_getaffinity(0))
-    time_lerobot(arguments.dataset, "torchcodec", 0, 0)  # so that no worker has to import the decoder
+    time_lerobot(arguments.dataset, "torchcodec", cores, 1)  # the first run is slow while its libraries load
     peers = {
         f"{backend}, {workers} workers": time_lerobot(arguments.dataset, backend, workers, arguments.seconds)
         for backend, workers in [("torchcodec", cores), ("torchcodec", 2 * cores), ("pyav", cores)]

@@ -83,10 +83,11 @@ void Hdf5Source::add_numbered_files(const std::vector<fs::path>& files) {
   }
 }
 
-void Hdf5Source::add_episode(std::int64_t id, Place place) {
-  const fs::path file = place.file;
-  const auto [entry, is_new] = places_.try_emplace(id, std::move(place));
-  if (!is_new) reject("{} and {} are both episode {}; rename one", entry->second.file.string(), file.string(), id);
+void Hdf5Source::add_episode(std::int64_t id, const Place& place) {
+  const auto [entry, is_new] = places_.try_emplace(id, place);
+  if (!is_new) {
+    reject("{} and {} are both episode {}; rename one", entry->second.file.string(), place.file.string(), id);
+  }
   episode_ids.insert(std::ranges::upper_bound(episode_ids, id), id);
 }
 

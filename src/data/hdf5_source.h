@@ -19,7 +19,7 @@ class Hdf5Source : public Source {
 
   /// Adds each file as an episode, numbered as its name is: "episode_12.hdf5".
   void add_numbered_files(const std::vector<fs::path>& files);
-  void add_episode(std::int64_t id, Place place);
+  void add_episode(std::int64_t id, const Place& place);
   /// The first episode that opens, from which the columns and cameras are learnt.
   const Place& example();
   /// Call once the episodes, cameras and usual columns are set.

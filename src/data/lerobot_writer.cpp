@@ -88,7 +88,7 @@ Integers counting_from(std::int64_t first, std::int64_t count) {
   return numbers;
 }
 
-const fs::path& replaceable(const fs::path& path) {
+fs::path replaceable(const fs::path& path) {
   if (fs::exists(path) && !(fs::is_directory(path) && fs::is_empty(path)) && !fs::exists(path / kMarker)) {
     reject("{} exists and is not a dataset that tvla wrote; move it, or choose another folder", path.string());
   }
@@ -151,7 +151,9 @@ class LeRobotWriter::Implementation {
                column.name);
       }
     }
-    for (const auto& [name, size] : layout_.cameras) {
+    for (const auto& camera : layout_.cameras) {
+      const std::string& name = camera.first;
+      const ImageSize size = camera.second;
       const auto frames = episode.frames.find(name);
       const auto fits = [&](const Image& image) { return ImageSize{image.width, image.height} == size; };
       if (frames == episode.frames.end() || std::ssize(frames->second) != length ||

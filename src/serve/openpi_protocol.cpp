@@ -76,6 +76,7 @@ class Openpi : public Protocol {
     if (episode_ && !episode) is_running_ = false;
     const bool is_first = episode ? episode != episode_ : frame == 0.0;
     if (is_first || (!remembers && (!is_running_ || (frame && *frame / info.fps <= last_time_)))) {
+      is_running_ = false;  // a bad seed must not leave the last episode running
       const std::optional<WireValue> seed = request.find("seed");
       driver_.begin_episode(seed ? std::optional(seed->count()) : std::nullopt);
       is_running_ = true;

@@ -64,7 +64,8 @@ void warm_up(Agent& agent, const ServerSettings& settings) {
   const Image blank(224, 224);
   Observation observation{.state = std::vector<double>(info.state.size())};
   for (const CameraInfo& camera : info.cameras) observation.images.push_back({camera.name, blank.view()});
-  agent.reset(settings.default_prompt.value_or("warm up"), 0);
+  // A tokenizer that was trained on a few instructions knows few letters.
+  agent.reset(settings.default_prompt.value_or("a"), 0);
   agent.act(observation, {});
 }
 
@@ -109,7 +110,7 @@ class Server::Impl {
     network_ = std::async(std::launch::async, [this] { context_.run(); });
   }
 
-  ~Impl() {
+  ~Impl() {  // NOLINT(bugprone-exception-escape): only if memory has run out
     asio::post(context_, [this] {
       acceptor_.close();
       running_.expires_after(0s);

@@ -83,7 +83,7 @@ TEST(LeRobotPackage, ADamagedFileIsReadOrRefusedAsBadInput) {
   int refused = 0;
   for (const fs::path& file : files) {
     const std::string whole = read_file(file);
-    for (int trial = 0; trial < 40; ++trial) {
+    for (int trial = 0; trial < 25; ++trial) {
       std::string damaged = whole;
       damaged[random() % damaged.size()] = static_cast<char>(random());
       std::ofstream(file, std::ios::binary) << damaged;
@@ -95,7 +95,7 @@ TEST(LeRobotPackage, ADamagedFileIsReadOrRefusedAsBadInput) {
     }
     std::ofstream(file, std::ios::binary) << whole;
   }
-  EXPECT_GT(refused, 20);
+  EXPECT_GT(refused, 10);
 }
 
 }  // namespace

@@ -31,8 +31,8 @@ class Socket {
   void send(std::string_view bytes) const { ::send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
   void send_frame(char kind, const std::string& payload) const {  // masked with zeros
     const std::size_t size = payload.size();
-    const std::string length =
-        size < 126 ? std::string{char(0x80 | size)} : std::string{'\xfe', char(size >> 8), char(size)};
+    const std::string length = size < 126 ? std::string{static_cast<char>(0x80 | size)}
+                                          : std::string{'\xfe', static_cast<char>(size >> 8), static_cast<char>(size)};
     send(kind + length + std::string(4, '\0') + payload);
   }
   /// All that arrives until `marker` has, or the server hangs up.

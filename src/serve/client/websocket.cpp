@@ -28,7 +28,7 @@ class WebSocket::Impl {
     const auto endpoints = tcp::resolver(context_).resolve(options.host, std::to_string(options.port), error);
     if (error) fail("cannot find the policy server {}: {}", address_, error.message());
     check(wait([&](auto done) { asio::async_connect(stream_.next_layer(), endpoints, done); }));
-    stream_.next_layer().set_option(tcp::no_delay(true), error);
+    check(stream_.next_layer().set_option(tcp::no_delay(true), error));
     stream_.binary(true);
     stream_.auto_fragment(false);
     stream_.write_buffer_bytes(kWriteBufferBytes);
@@ -70,7 +70,7 @@ class WebSocket::Impl {
     context_.restart();
     context_.run_until(deadline_);
     if (context_.stopped()) return result;
-    stream_.next_layer().close(result);
+    beast::close_socket(stream_.next_layer());
     context_.run();
     fail("the policy server {} did not answer within {} s", address_, timeout_.count());
   }

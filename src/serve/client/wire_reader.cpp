@@ -27,10 +27,12 @@ struct Budget : msgpack::null_visitor {
   std::size_t values = 0;
   int depth = 0;
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): msgpack calls its visitors by name
   bool start_array(std::uint32_t size) { return (values += size) <= kMostValues && ++depth <= kDeepest; }
   bool start_map(std::uint32_t size) { return (values += size) <= kMostValues && ++depth <= kDeepest; }
   bool end_array() { return --depth >= 0; }
   bool end_map() { return --depth >= 0; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
   static bool visit_ext(const char* /*data*/, std::uint32_t /*size*/) { return false; }
 };
 
