@@ -55,6 +55,11 @@ void plant_outliers(Tensor& value, const std::string& name, const ModelConfig& m
 Tensor random_weight(const ParameterInfo& parameter, const ModelConfig& model) {
   constexpr float kSmall = 0.1F;
   const std::uint64_t seed = mix_seed({std::hash<std::string>()(parameter.name)});
+  if (parameter.name == "language.embedding") {  // overlapping rows: a bundle's table takes no memory either
+    const float deviation = 1 / std::sqrt(static_cast<float>(model.language.width));
+    return nearly_normal({parameter.shape[0] + parameter.shape[1]}, deviation, seed)
+        .as_strided(parameter.shape, {1, 1});
+  }
   Tensor value = parameter.shape.size() == 2
                      ? nearly_normal(parameter.shape, 1 / std::sqrt(static_cast<float>(parameter.shape[1])), seed)
                      : (starting_value(parameter, 0) + nearly_normal(parameter.shape, kSmall, seed)).to(at::kBFloat16);
