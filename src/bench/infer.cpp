@@ -29,7 +29,7 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-double quantile(std::vector<double> values, double fraction) {
+double quantile(const std::vector<double>& values, double fraction) {
   return at::quantile(at::tensor(values), fraction).item<double>();
 }
 

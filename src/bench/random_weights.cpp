@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 
+#include <numbers>
 #include <regex>
 
 #include "core/random.h"
@@ -17,7 +18,7 @@ constexpr float kMassive = 100;     // what an MLP outlier writes into one chann
 // The sum of four uniform draws is normal enough, and one hash gives all four.
 Tensor nearly_normal(const Shape& shape, float deviation, std::uint64_t seed) {
   constexpr float kMean = 2 * 65535.0F;
-  constexpr float kDeviation = 65536 * 0.57735F;
+  constexpr float kDeviation = 65536 * std::numbers::inv_sqrt3_v<float>;
   Tensor value = at::empty(shape, at::kBFloat16);
   auto* const values = value.data_ptr<at::BFloat16>();
   at::parallel_for(0, value.numel(), 1 << 16, [&](std::int64_t begin, std::int64_t end) {

@@ -86,6 +86,7 @@ std::string_view built_in_text(std::string_view name, std::string_view asked_at)
   const auto configs = built_in_configs();
   if (const auto found = configs.find(fmt::format("{}.yaml", name)); found != configs.end()) return found->second;
   std::vector<std::string_view> names;
+  names.reserve(configs.size());
   for (const auto& [file, text] : configs) names.push_back(file.substr(0, file.rfind('.')));
   reject("{}there is no built-in config `{}`; give a path ending in .yaml, or one of: {}", asked_at, name,
          fmt::join(names, ", "));

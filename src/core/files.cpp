@@ -73,11 +73,11 @@ void MappedFile::release(std::span<const std::byte> part) const {
 
 std::string read_file(const fs::path& path) { return std::string(MappedFile(path).text()); }
 
-AtomicFile::AtomicFile(fs::path path) : path_(fs::absolute(std::move(path))), staging_(sibling(path_, "partial")) {
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), staging_(sibling(path_, "partial")) {
   if (fs::exists(path_) && !fs::is_regular_file(path_)) {
     reject("cannot write {}: it exists and is not a regular file", path_.string());
   }
-  create_folder(path_.parent_path());
+  create_folder(fs::absolute(path_).parent_path());
   descriptor_ = ::open(staging_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail("cannot write {}: {}", path_.string(), last_error());
 }
@@ -101,7 +101,7 @@ void AtomicFile::commit() {
     fail("cannot write {}: {}", path_.string(), last_error());
   }
   ::close(std::exchange(descriptor_, -1));
-  sync_folder(path_.parent_path());
+  sync_folder(fs::absolute(path_).parent_path());
 }
 
 void write_file(const fs::path& path, std::string_view contents) {

@@ -30,7 +30,7 @@ StoredArray read_entry(const std::string& name, const nlohmann::json& entry, std
   const auto is_count = [](const nlohmann::json& value) { return value.is_number_unsigned(); };
   const nlohmann::json& shape = entry.at("shape");
   const nlohmann::json& offsets = entry.at("data_offsets");
-  if (!std::all_of(shape.begin(), shape.end(), is_count) || !std::all_of(offsets.begin(), offsets.end(), is_count)) {
+  if (!std::ranges::all_of(shape, is_count) || !std::ranges::all_of(offsets, is_count)) {
     reject("{}: the shape and offsets of tensor `{}` must be whole numbers from 0", source, name);
   }
   StoredArray array{{name, type->value, shape.get<Shape>()}, {}};

@@ -62,7 +62,7 @@ TEST_P(Fused, Rotation) {
 }
 
 TEST_P(Fused, AttentionOverCachedPiecesWithCausalAndHiddenBlocks) {
-  for (const auto& [kv_heads, head_dim] : {std::pair(1L, 256L), {2, 6}, {4, 72}}) {
+  for (const auto& [kv_heads, head_dim] : std::map<std::int64_t, std::int64_t>{{1, 256}, {2, 6}, {4, 72}}) {
     const auto piece = [&](std::int64_t tokens) {
       return KeyValues{random({tokens, kv_heads, head_dim}, GetParam()),
                        random({tokens, kv_heads, head_dim}, GetParam())};
