@@ -62,7 +62,9 @@ TEST_P(Fused, Rotation) {
 }
 
 TEST_P(Fused, AttentionOverCachedPiecesWithCausalAndHiddenBlocks) {
-  for (const auto& [kv_heads, head_dim] : std::map<std::int64_t, std::int64_t>{{1, 256}, {2, 6}, {4, 72}}) {
+  for (const Shape& kv : {Shape{1, 256}, Shape{2, 6}, Shape{4, 72}}) {
+    const std::int64_t kv_heads = kv[0];
+    const std::int64_t head_dim = kv[1];
     const auto piece = [&](std::int64_t tokens) {
       return KeyValues{random({tokens, kv_heads, head_dim}, GetParam()),
                        random({tokens, kv_heads, head_dim}, GetParam())};
