@@ -1,4 +1,6 @@
 // The fixtures hold LeRobot's own files and actions for the golden weights; make_fixtures.py wrote them.
+#include <numbers>
+
 #include "bundle/bundle.h"
 #include "checkpoints.h"
 #include "tvla/policy.h"
@@ -161,7 +163,7 @@ TEST_F(Peft, MergedWeightsActAsTheUnmergedModelAndUnlikeTheBase) {
 
 TEST_F(Peft, RankStabilisedScalingDividesByTheRoot) {
   edit("adapter_config.json", "/use_rslora", true);
-  edit("adapter_config.json", "/lora_alpha", 5 / std::sqrt(3.0));
+  edit("adapter_config.json", "/lora_alpha", 5 / std::numbers::sqrt3);
   EXPECT_LT(checkpoint_.error(), 1e-4);
 }
 

@@ -1,3 +1,4 @@
+#include <numbers>
 #include <regex>
 
 #include "checkpoints.h"
@@ -153,7 +154,7 @@ TEST(ImportedBundle, DrawsStandardNormalNoise) {
   const Tensor noise = at::tensor(rollout.act(observation).values, at::kDouble);
 
   // Kolmogorov-Smirnov, at the level 0.001.
-  const Tensor levels = (1 + at::erf(std::get<0>(noise.sort()) / std::sqrt(2.0))) / 2;
+  const Tensor levels = (1 + at::erf(std::get<0>(noise.sort()) / std::numbers::sqrt2)) / 2;
   EXPECT_LT(largest_difference(levels, at::linspace(0, 1, noise.numel())), 1.95 / std::sqrt(noise.numel()));
 }
 
