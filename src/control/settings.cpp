@@ -16,8 +16,10 @@ void require_within(std::string_view option, double value, double low, double hi
 
 void check_kind(const Dimension& action) {
   if (action.kind == Quantity::unspecified) {
-    reject("Controller: the policy does not say what its action `{}` is; set its `kind` in the bundle's policy.yaml",
-           action.name);
+    reject(
+        "Controller: the policy does not say what its action `{}` is; set its `kind` in the bundle's policy.yaml, and "
+        "check `fps` there too, which LeRobot's checkpoints do not record",
+        action.name);
   }
   if (action.kind == Quantity::end_effector_delta) {
     reject(
