@@ -39,7 +39,7 @@ struct PolicyInfo {
   std::vector<Dimension> state;
   std::vector<Dimension> actions;
   bool uses_state = true;  ///< If false, an observation's state may be left empty.
-  double fps = 0;          ///< Actions per second.
+  double fps = 0;          ///< Actions per second; 0 if the bundle does not say.
   int horizon = 0;         ///< Actions in a chunk.
   int replan = 0;          ///< Actions played between calls, as the policy was evaluated.
   std::string history;     ///< "none", "temporal_flow" or "stream".
@@ -71,7 +71,7 @@ struct ActOptions {
 
 struct ActionChunk {
   double time = 0;             ///< s; the observation's time, at which row 0 is due.
-  double period = 0;           ///< s between rows.
+  double period = 0;           ///< s between rows; infinite if PolicyInfo::fps is 0.
   int width = 0;               ///< Values in a row.
   std::vector<double> values;  ///< Row by row: finite, absolute, in the robot's units.
   int history_used = 0;        ///< Past frames that the policy saw.

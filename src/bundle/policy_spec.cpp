@@ -32,7 +32,9 @@ PolicySpec PolicySpec::read(const Config& config) {
   }
   PolicySpec spec{.model = ModelConfig::read(config.section("model"), {}), .cameras = read_cameras(config)};
   spec.history = read_history(config.section("history"), spec.camera_names());
-  spec.fps = config.within("fps", std::nullopt, 0.1, 10000.0);
+  if (config.find<double>("fps") || spec.history->needs().reach > 0) {
+    spec.fps = config.within("fps", std::nullopt, 0.1, 10000.0);
+  }
   spec.replan = config.within("replan", std::nullopt, 1, spec.model.horizon);
   spec.origin = config.get<std::string>("origin", "");
 
@@ -56,6 +58,7 @@ PolicySpec PolicySpec::read(const Config& config) {
 Json PolicySpec::to_json() const {
   Json config = {{"format_version", kFormatVersion}, {"origin", origin}, {"model", model.to_json()},
                  {"history", history->settings()},   {"fps", fps},       {"replan", replan}};
+  if (fps == 0) config["fps"] = nullptr;
   for (const CameraSpec& camera : cameras) {
     config["cameras"].push_back(
         {{"name", camera.name}, {"flip", name_of(camera.flip, kFlips)}, {"optional", camera.optional}});

@@ -16,10 +16,8 @@ void require_within(std::string_view option, double value, double low, double hi
 
 void check_kind(const Dimension& action) {
   if (action.kind == Quantity::unspecified) {
-    reject(
-        "Controller: the policy does not say what its action `{}` is; set its `kind` in the bundle's policy.yaml, and "
-        "check `fps` there too, which LeRobot's checkpoints do not record",
-        action.name);
+    reject("Controller: the policy does not say what its action `{}` is; set its `kind` in the bundle's policy.yaml",
+           action.name);
   }
   if (action.kind == Quantity::end_effector_delta) {
     reject(
@@ -43,6 +41,11 @@ void check_limits(const Dimension& action, const JointLimits& limits) {
 }
 
 void check_policy(const PolicyInfo& info) {
+  if (info.fps == 0) {
+    reject(
+        "Controller: the policy does not say how many actions a second it gives; set `fps` in the bundle's "
+        "policy.yaml to that of the dataset that it was trained on");
+  }
   if (!(info.fps > 0 && std::isfinite(info.fps)) || info.horizon < 1 || info.actions.empty()) {
     reject("Controller: the policy has {} actions, a horizon of {} and {} fps; each must be positive",
            info.actions.size(), info.horizon, info.fps);

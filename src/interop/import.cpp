@@ -15,8 +15,6 @@
 namespace tvla {
 namespace {
 
-constexpr double kUsualFps = 30;  // LeRobot's default for recording and for running a policy
-
 /// A checkpoint's folder, found from any path that a user is likely to give for it.
 struct Checkpoint {
   explicit Checkpoint(const fs::path& path) : folder((fs::absolute(path).lexically_normal() / "").parent_path()) {
@@ -61,21 +59,6 @@ Weights read_weights(const Checkpoint& checkpoint, const fs::path& base) {
   return weights;
 }
 
-/// LeRobot keeps the rate with the dataset. A checkpoint shows it only if training also ran a simulator.
-double lerobot_fps(const Checkpoint& checkpoint, const Overrides& overrides) {
-  if (checkpoint.has("train_config.json")) {
-    const Json simulator = read_json(checkpoint.folder / "train_config.json").value("env", Json());
-    if (simulator.contains("fps")) return simulator["fps"].get<double>();
-  }
-  if (std::ranges::none_of(overrides, [](const std::string& setting) { return setting.starts_with("fps="); })) {
-    logger().warn(
-        "LeRobot does not record how many actions a second its policy gives, so the bundle says {}. If the "
-        "dataset's `fps` differs, --set fps=N, or a controller will move at the wrong speed",
-        kUsualFps);
-  }
-  return kUsualFps;
-}
-
 PolicySpec read_settings(const Checkpoint& checkpoint, const ModelConfig& sizes, const ImportOptions& options) {
   if (!options.preset.empty()) {
     if (!options.lerobot_version.empty()) reject("--preset replaces LeRobot's settings; leave out --lerobot-version");
@@ -87,9 +70,7 @@ PolicySpec read_settings(const Checkpoint& checkpoint, const ModelConfig& sizes,
         "pi05_libero, pi05_droid, pi05_aloha, a YAML file, or pi05_base to train from it",
         checkpoint.folder.string());
   }
-  PolicySpec spec = read_lerobot_settings(checkpoint.folder, sizes, options);
-  spec.fps = lerobot_fps(checkpoint, options.overrides);
-  return spec;
+  return read_lerobot_settings(checkpoint.folder, sizes, options);
 }
 
 DataType lossless_storage(const Weights& weights) {
@@ -134,6 +115,11 @@ Json convert(const ImportOptions& options) {
     return placements.join(weights, parameter.name);
   };
   write_bundle(options.out, spec, tokenizer, value, storage);
+  if (spec.fps == 0) {
+    logger().warn(
+        "the checkpoint does not record how many actions a second it gives, so a Controller will refuse this bundle; "
+        "add --set fps=N, with the `fps` of the dataset that it was trained on");
+  }
   return {{"bundle", options.out.string()},
           {"parameters", count},
           {"storage", to_string(storage)},
@@ -143,7 +129,7 @@ Json convert(const ImportOptions& options) {
           {"action_width", spec.space.actions.size()},
           {"normalization", name_of(spec.space.action_normalizer.method, kNormalizations)},
           {"horizon", spec.model.horizon},
-          {"fps", spec.fps}};
+          {"fps", spec.to_json()["fps"]}};
 }
 
 }  // namespace

@@ -145,6 +145,18 @@ ActionSpace read_space(const Json& config, const Pipeline& before, const Pipelin
   return space;
 }
 
+/// LeRobot keeps the rate with the dataset, which may still be where training read it. 0 if nothing tells.
+double read_fps(const fs::path& training_file) {
+  if (!fs::exists(training_file)) return 0;
+  const Json training = read_json(training_file);
+  if (const Json root = training.value("/dataset/root"_json_pointer, Json()); root.is_string()) {
+    const fs::path info = fs::path(root.get<std::string>()) / "meta/info.json";
+    std::error_code unreachable;
+    if (info.is_absolute() && fs::exists(info, unreachable)) return read_json(info).at("fps").get<double>();
+  }
+  return training.value("/env/fps"_json_pointer, 0.0);  // of a simulator that training also ran
+}
+
 void require_plain_inputs(const Pipeline& before) {
   if (before.setting(kNormalizeStep, "norm_map", Json::object()).value("VISUAL", "IDENTITY") != "IDENTITY") {
     reject("{}: `norm_map.VISUAL` normalises images, which pi0.5 does not do", before.source());
@@ -189,7 +201,7 @@ PolicySpec read_lerobot_settings(const fs::path& folder, const ModelConfig& size
   const Pipeline after(folder / "policy_postprocessor.json", kStepsAfter);
   require_plain_inputs(before);
 
-  PolicySpec spec{.model = sizes};
+  PolicySpec spec{.model = sizes, .fps = read_fps(folder / "train_config.json")};
   spec.model.horizon = config.at("chunk_size").get<int>();
   spec.model.steps = config.at("num_inference_steps").get<int>();
   spec.model.language.bf16_rotary = config.value("dtype", "float32") == "bfloat16";

@@ -4,8 +4,8 @@
 
 #include "core/errors.h"
 #include "core/progress.h"
+#include "core/workers.h"
 #include "labels/dense_writer.h"
-#include "labels/parallel.h"
 #include "labels/provenance.h"
 
 namespace tvla {

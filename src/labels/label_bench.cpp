@@ -8,9 +8,9 @@
 #include <numeric>
 
 #include "core/errors.h"
+#include "core/workers.h"
 #include "labels/dense_writer.h"
 #include "labels/label_folder.h"
-#include "labels/parallel.h"
 #include "labels/provenance.h"
 
 namespace tvla {

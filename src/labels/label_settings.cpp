@@ -1,7 +1,8 @@
 #include "labels/label_settings.h"
 
+#include <opencv2/core/utility.hpp>
+
 #include "core/errors.h"
-#include "labels/parallel.h"
 
 namespace tvla {
 namespace {
@@ -60,7 +61,7 @@ LabelSettings read_label_settings(const Job& job) {
                     {section.within("tolerance", usual.rules.tolerance.metres, 0.0, 1.0),
                      section.within("tolerance_pixels", usual.rules.tolerance.pixels, 0.0, 100.0)},
                     section.within("min_coverage", usual.rules.min_coverage, 1e-6, 1.0)},
-          .threads = section.within("threads", usable_cores(), 1, 4096),
+          .threads = section.within("threads", cv::getNumberOfCPUs(), 1, 4096),
           .shard = section.within("shard", 0, 0, shards - 1),
           .shards = shards,
           .check = section.get("check", usual.check),

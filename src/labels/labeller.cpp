@@ -1,6 +1,6 @@
 #include "labels/labeller.h"
 
-#include "labels/parallel.h"
+#include "core/workers.h"
 
 namespace tvla {
 

@@ -5,7 +5,7 @@
 
 #include "core/errors.h"
 #include "core/log.h"
-#include "labels/parallel.h"
+#include "core/workers.h"
 #include "labels/pictures.h"
 
 namespace tvla {

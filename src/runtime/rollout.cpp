@@ -65,7 +65,7 @@ class Rollout::Impl {
     check_options(*engine_, options);
     const std::shared_ptr<Frame> present = next_frame(observation, false);
     const Past past = timeline_.past_of(observation.time);
-    check_past(past);
+    check_past(past, observation.time);
     const auto request = std::make_shared<const Request>(make_request(*engine_, past, present, intervention_));
     publish(request);
     advance_to(observation.time);
@@ -80,7 +80,7 @@ class Rollout::Impl {
     });
 
     timeline_.add(present);
-    expect_call_at(observation.time + info().replan / info().fps);
+    if (info().history_frames > 0) expect_call_at(observation.time + info().replan / info().fps);
     return chunk;
   }
 
@@ -107,6 +107,7 @@ class Rollout::Impl {
     std::optional<double> next_call;  // s
     bool observes = false;            // whether the caller has ever given a frame between calls
     int blind_calls = 0;              // in a row, that found none of their history
+    std::vector<double> short_calls;  // s, of those in a row that lacked some of it
   };
 
   void require_episode() const {
@@ -122,12 +123,16 @@ class Rollout::Impl {
       reject("time went back from {} s to {} s; call `reset` to start an episode", *episode_.latest, time);
   }
 
-  // A dropped frame is left out and counted. A caller who never supplies them is told, not served without history.
-  void check_past(const Past& past) {
-    constexpr int kMaxBlindCalls = 2;
+  // A dropped frame is left out and counted. A caller who never supplies them is told, not served without history;
+  // so is one whose calls lack frames for longer than a single gap can explain.
+  void check_past(const Past& past, double time) {
+    constexpr int kMaxCalls = 2;
     const bool blind = past.missing > 0 && std::ranges::count(past.frames, nullptr) == std::ssize(past.frames);
     episode_.blind_calls = blind ? episode_.blind_calls + 1 : 0;
-    if ((past.missing > 0 && !episode_.observes) || episode_.blind_calls > kMaxBlindCalls) {
+    std::vector<double>& calls = episode_.short_calls;
+    past.missing > 0 ? calls.push_back(time) : calls.clear();
+    const bool keeps_lacking = calls.size() > kMaxCalls && (time - calls[0]) * info().fps > 2 * info().history_frames;
+    if ((past.missing > 0 && !episode_.observes) || episode_.blind_calls > kMaxCalls || keeps_lacking) {
       reject(
           "this `{}` policy needs frames from between its calls, up to {} frames back at {} fps; pass every frame to "
           "`observe`, with its time in seconds",

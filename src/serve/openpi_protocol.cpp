@@ -19,6 +19,8 @@ std::optional<std::string> episode_of(const WireValue& request) {
   return id->is_text() ? std::string(id->text()) : std::to_string(id->count());
 }
 
+bool has_own_clock(const WireValue& request) { return request.find("time") && request.find("episode"); }
+
 Guidance guidance_of(const WireValue& request) {
   Guidance guidance;
   if (const auto planned = request.find("planned")) guidance.planned = planned->numbers();
@@ -45,6 +47,7 @@ class Openpi : public Protocol {
       std::vector<float> noise;
       if (sent_noise) std::ranges::copy(sent_noise->numbers(), std::back_inserter(noise));
       const ActionChunk chunk = driver_.act(request, time, {guidance_of(request), noise});
+      if (chunk.history_missing > 0 && !has_own_clock(request)) explain_skipped_frames(chunk.history_missing);
       reply.add_array("actions", "<f8", {chunk.rows(), chunk.width}, std::as_bytes(std::span(chunk.values)));
       reply.add("history_used", chunk.history_used).add("history_missing", chunk.history_missing);
       reply.add("policy_timing", timing(driver_.policy_time()));
@@ -69,13 +72,12 @@ class Openpi : public Protocol {
     const PolicyInfo& info = driver_.info();
     const bool remembers = info.history_frames > 0;
     const std::optional<double> frame = frame_of(request);
-    const std::optional<WireValue> time = request.find("time");
     const std::optional<std::string> episode = episode_of(request);
-    if (remembers && !frame && !(time && episode)) explain_missing_fields();
+    if (remembers && !frame && !has_own_clock(request)) explain_missing_fields();
 
     if (episode_ && !episode) is_running_ = false;
     const bool is_first = episode ? episode != episode_ : frame == 0.0;
-    if (is_first || (!remembers && (!is_running_ || (frame && *frame / info.fps <= last_time_)))) {
+    if (is_first || (!remembers && (!is_running_ || (frame && driver_.time_of(*frame) <= last_time_)))) {
       is_running_ = false;  // a bad seed must not leave the last episode running
       const std::optional<WireValue> seed = request.find("seed");
       driver_.begin_episode(seed ? std::optional(seed->count()) : std::nullopt);
@@ -84,12 +86,12 @@ class Openpi : public Protocol {
       last_time_.reset();
     }
     if (!is_running_) reject("an episode must start with `frame` or `step` 0, or name itself with `episode`");
-    if (time && episode) return time->number();
-    if (!frame) return last_time_ ? *last_time_ + info.replan / info.fps : 0;
-    if (*frame / info.fps <= last_time_) {
+    if (has_own_clock(request)) return request.at("time").number();
+    if (!frame) return last_time_ ? *last_time_ + driver_.time_of(info.replan) : 0;
+    if (driver_.time_of(*frame) <= last_time_) {
       reject("`frame` or `step` did not advance; start a new episode from 0, or with another `episode`");
     }
-    return *frame / info.fps;
+    return driver_.time_of(*frame);
   }
 
   [[noreturn]] void explain_missing_fields() const {
@@ -99,6 +101,14 @@ class Openpi : public Protocol {
         "between calls too, with `act` false{}",
         driver_.info().history,
         driver_.settings().frames_per_step ? "; or add StreamPI's `step`, the number of calls so far" : "");
+  }
+
+  // A camera drops a frame now and then, but a client that counts its frames has left them out.
+  [[noreturn]] void explain_skipped_frames(int count) const {
+    reject(
+        "{} of the past frames that this policy looks at, up to {} back, were never sent; send every frame between "
+        "calls too, with `act` false",
+        count, driver_.info().history_frames);
   }
 
   EpisodeDriver& driver_;

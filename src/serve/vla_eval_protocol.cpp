@@ -64,7 +64,7 @@ class VlaEval : public Protocol {
       begin_episode(seed_ ? std::optional(mix_seed({*seed_})) : std::nullopt);
     }
     const PolicyInfo& info = driver_.info();
-    const double time = static_cast<double>((*frame_)++) / info.fps;
+    const double time = driver_.time_of(static_cast<double>((*frame_)++));
     // Taken out, so that after a refused frame the next one plans afresh instead of playing a stale action.
     ActionChunk chunk = std::exchange(chunk_, {});
     if (driver_.follow_instruction(observation, "task_description") || ++row_ >= std::min(info.replan, chunk.rows())) {

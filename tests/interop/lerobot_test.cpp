@@ -3,7 +3,9 @@
 
 #include "bundle/bundle.h"
 #include "checkpoints.h"
+#include "tvla/controller.h"
 #include "tvla/policy.h"
+#include "tvla/rollout.h"
 
 namespace tvla::test {
 namespace {
@@ -137,12 +139,26 @@ TEST_F(LeRobot, WeightsWithoutARobotImportButDoNotRun) {
               HasSubstr("`normalization` is missing"));
 }
 
-TEST_F(LeRobot, TheRateComesFromTheSimulatorOrTheUserOrElseIsFlagged) {
-  const ImportOptions& options = checkpoint_.options;
-  EXPECT_THAT(run_tvla({"import", options.checkpoint, "--tokenizer", options.tokenizer, "--out", options.out}).errors,
-              HasSubstr("--set fps="));
-  write_file(checkpoint_ / "train_config.json", R"({"env": {"type": "aloha", "fps": 50}})");
+TEST_F(LeRobot, AnUnknownRateIsNeverGuessed) {
+  EXPECT_EQ(imported().fps, 0);
+  const auto control = [&](const Overrides& settings) {
+    const Controller controller(std::make_unique<Rollout>(Policy(checkpoint_.options.out, {.settings = settings})), {});
+  };
+  EXPECT_THAT(rejection([&] { control({}); }), HasSubstr("set `fps`"));
+  EXPECT_THAT(rejection([&] { control({"fps=10"}); }), HasSubstr("set its `kind`"));
+  checkpoint_.options.overrides = {"history.kind=stream"};
+  EXPECT_THAT(checkpoint_.refusal(), HasSubstr("`fps` is missing"));
+}
+
+TEST_F(LeRobot, TheRateComesFromTheUserTheDatasetOrTheSimulator) {
+  Json training = {{"dataset", {{"root", checkpoint_.scratch("data")}}}, {"env", nullptr}};
+  write_file(checkpoint_ / "train_config.json", training.dump());
+  EXPECT_EQ(imported().fps, 0);
+  training["env"] = {{"type", "aloha"}, {"fps", 50}};
+  write_file(checkpoint_ / "train_config.json", training.dump());
   EXPECT_EQ(imported().fps, 50);
+  write_file(checkpoint_.scratch("data/meta/info.json"), R"({"fps": 10})");
+  EXPECT_EQ(imported().fps, 10);
   checkpoint_.options.overrides = {"fps=15"};
   EXPECT_EQ(imported().fps, 15);
 }

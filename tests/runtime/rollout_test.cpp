@@ -104,6 +104,19 @@ TEST(Rollout, RefusesToRunBlindWhenFramesAreWithheldOrTimedInOtherUnits) {
               HasSubstr("in seconds"));
 }
 
+TEST(Rollout, RefusesToGoOnWithPartOfItsHistory) {
+  Rollout rollout(TinyPolicy({"history.kind=temporal_flow"}).load());
+  rollout.reset(kTask);
+  int frame = 0;
+  const auto every_fifth_frame = [&] {  // which has the frame 15 back, and never the one 8 back
+    for (; frame < 100; frame += 5) {
+      frame % 10 == 0 ? void(rollout.act(TinyFrame(frame).observation)) : rollout.observe(TinyFrame(frame).observation);
+    }
+  };
+  EXPECT_THAT(rejection(every_fifth_frame), HasSubstr("pass every frame"));
+  EXPECT_GE(frame, 40);
+}
+
 TEST(Rollout, InterventionsRemoveAndSwapHistory) {
   const Overrides stream{"history.kind=stream"};
   EXPECT_EQ(play(stream, 20, {}, Intervention::removed).values, play({}, 20).values);

@@ -34,7 +34,7 @@ inline PolicyInfo fake_info(int history_frames = 0) {
           .history_frames = history_frames};
 }
 
-/// Its actions say what it was given, and how much it remembers.
+/// Its actions say what it was given, and how much it remembers. Told "gap", it lacks a past frame.
 class FakeAgent : public Agent {
  public:
   explicit FakeAgent(PolicyInfo info, std::function<void(const std::string&)> on_act = {})
@@ -71,7 +71,7 @@ class FakeAgent : public Agent {
     row[extras] = expected_ + options.guidance.committed;
     for (const double value : options.guidance.planned) row[extras] += value;
     for (const float value : options.noise) row[extras] += value;
-    ActionChunk chunk{observation.time, 1 / info_.fps, kColumns, {}, frames_ - 1, 0};
+    ActionChunk chunk{observation.time, 1 / info_.fps, kColumns, {}, frames_ - 1, instruction_ == "gap" ? 1 : 0};
     for (row[row_number] = 0; row[row_number] < info_.horizon; ++row[row_number]) {
       chunk.values.insert(chunk.values.end(), row.begin(), row.end());
     }

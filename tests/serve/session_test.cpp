@@ -82,6 +82,13 @@ TEST_F(Conversation, APolicyWithHistoryExplainsWhatItNeeds) {
   EXPECT_THAT(refusal(libero_request().add("frame", 10)), HasSubstr("must start"));
 }
 
+TEST_F(Conversation, AClientThatCountsFramesMayNotSkipThoseOfTheHistory) {
+  start(10);
+  EXPECT_THAT(refusal(libero_request("gap").add("frame", 0)), HasSubstr("send every frame"));
+  const Reply timed = session->answer(libero_request("gap").add("episode", 1).add("time", 0.0).bytes()).value();
+  EXPECT_EQ(WireValue::parse(timed.bytes).at("history_missing").count(), 1);
+}
+
 TEST_F(Conversation, HistoryEndsWithItsEpisode) {
   settings.frames_per_step = 5;
   start(10);

@@ -1,11 +1,12 @@
 #include "labels/calibration/calibrate_job.h"
 
+#include <opencv2/core/utility.hpp>
+
 #include "core/errors.h"
 #include "core/log.h"
 #include "labels/calibration/calibration_output.h"
 #include "labels/calibration/retiming.h"
 #include "labels/label_folder.h"
-#include "labels/parallel.h"
 #include "labels/video_motion.h"
 
 namespace tvla {
@@ -35,7 +36,7 @@ CalibrateSettings read_settings(const Job& job) {
   const Config guess = section.section("guess");
   if (const auto given = find_pose(guess)) settings.search.guess = PoseConvention::read(guess).apply(*given);
   settings.search.candidates = section.within("candidates", settings.search.guess ? 600 : 3000, 1, 1'000'000);
-  settings.search.threads = section.within("threads", usable_cores(), 1, 4096);
+  settings.search.threads = section.within("threads", cv::getNumberOfCPUs(), 1, 4096);
   settings.search.seed = job.seed;
   return settings;
 }

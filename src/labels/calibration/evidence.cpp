@@ -2,7 +2,7 @@
 
 #include <opencv2/imgproc.hpp>
 
-#include "labels/parallel.h"
+#include "core/workers.h"
 #include "labels/pictures.h"
 
 namespace tvla {

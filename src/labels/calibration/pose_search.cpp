@@ -4,7 +4,7 @@
 
 #include "core/progress.h"
 #include "core/random.h"
-#include "labels/parallel.h"
+#include "core/workers.h"
 #include "tvla/kinematics/mesh.h"
 
 namespace tvla {

@@ -84,7 +84,9 @@ Corpus::Corpus(std::span<const DatasetSettings> datasets, bool needs_state)
 
 void Corpus::require_fit(const PolicySpec& spec, const Tokenizer& tokenizer) const {
   const std::string path = recordings[0].settings().path.string();
-  if (!same_rate(fps, spec.fps)) reject("{} has {} frames a second, but the policy acts at {}", path, fps, spec.fps);
+  if (spec.fps > 0 && !same_rate(fps, spec.fps)) {
+    reject("{} has {} frames a second, but the policy acts at {}", path, fps, spec.fps);
+  }
   if (action.width != std::ssize(spec.space.actions)) {
     reject("{} has {} action dimensions and the policy {}; choose columns with `dataset.action`", path, action.width,
            spec.space.actions.size());

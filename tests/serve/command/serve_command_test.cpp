@@ -52,11 +52,11 @@ std::vector<double> play(Agent& agent, ChannelOrder order) {
   std::vector<double> actions;
   for (const std::uint64_t seed : {1, 2}) {
     agent.reset("open the drawer", seed);
-    for (int frame = 0; frame <= 10; ++frame) {
+    for (int frame = 0; frame <= 20; ++frame) {
       Image patch(40, 30);
-      for (int pixel = 0; pixel < 100 * frame; ++pixel)
+      for (int pixel = 0; pixel < 50 * frame; ++pixel)
         patch.pixels[3 * pixel + (order == ChannelOrder::rgb ? 0 : 2)] = 255;
-      Observation observation{frame / agent.info().fps, {}, std::vector(agent.info().state.size(), 0.1)};
+      Observation observation{frame / std::max(1.0, agent.info().fps), {}, std::vector(agent.info().state.size(), 0.1)};
       for (const CameraInfo& camera : agent.info().cameras) {
         observation.images.push_back({camera.name, {patch.pixels.data(), patch.width, patch.height, 0, order}});
       }
@@ -65,28 +65,50 @@ std::vector<double> play(Agent& agent, ChannelOrder order) {
         continue;
       }
       const ActionChunk chunk = agent.act(observation, {});
-      EXPECT_EQ(chunk.history_used > 0, frame > 0);
+      EXPECT_EQ(chunk.history_used > 0, frame > 0 && agent.info().history_frames > 0);
       actions.insert(actions.end(), chunk.values.begin(), chunk.values.end());
     }
   }
   return actions;
 }
 
-TEST(ServeCommand, GivesARolloutsActionsAndStopsOnASignal) {
-  const TemporaryFolder folder;
-  const CommandResult imported =
-      run_tvla({"import", source_path("tests/golden/streampi/checkpoint"), "--tokenizer",
-                source_path("tests/golden/tokenizer.model"), "--preset", "pi05_libero", "--out", folder / "bundle",
-                "--set", "history.kind=stream", "--set", "history.frames=3"});
-  ASSERT_EQ(imported.status, 0) << imported.errors;
-  ServerProcess server(folder / "bundle");
+void expect_a_rollouts_actions_and_a_clean_stop(const fs::path& bundle) {
+  ServerProcess server(bundle);
   RemoteAgent served({.port = server.wait_for_port(), .api_key = "secret", .timeout = 600});
-  Rollout local(Policy(folder / "bundle", {.threads = 1}));
+  Rollout local(Policy(bundle, {.threads = 1}));
+  EXPECT_EQ(served.info().fps, local.info().fps);
   EXPECT_EQ(play(served, ChannelOrder::bgr), play(local, ChannelOrder::rgb));
   EXPECT_EQ(server.terminate(), 0);
 }
 
-TEST(ServeCommand, RefusesAMisspeltSetting) {
+class ServeCommand : public testing::Test {
+ protected:
+  fs::path imported(const std::string& golden_case, std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(),
+                     {"import", source_path("tests/golden") / golden_case / "checkpoint", "--tokenizer",
+                      source_path("tests/golden/tokenizer.model"), "--out", folder_ / "bundle"});
+    const CommandResult result = run_tvla(arguments);
+    EXPECT_EQ(result.status, 0) << result.errors;
+    return folder_ / "bundle";
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(ServeCommand, ServesAStream) {
+  expect_a_rollouts_actions_and_a_clean_stop(
+      imported("streampi", {"--preset", "pi05_libero", "--set", "history.kind=stream", "--set", "history.frames=3"}));
+}
+
+TEST_F(ServeCommand, ServesTemporalFlow) {
+  expect_a_rollouts_actions_and_a_clean_stop(source_path("tests/bundle/version_1/bundle"));
+}
+
+TEST_F(ServeCommand, ServesAPolicyOfUnknownRate) {
+  expect_a_rollouts_actions_and_a_clean_stop(imported("lerobot", {}));
+}
+
+TEST_F(ServeCommand, RefusesAMisspeltSetting) {
   const CommandResult result = run_tvla({"serve", "bundle", "--set", "serve.max_conections=2"});
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.errors, testing::HasSubstr("max_connections"));
