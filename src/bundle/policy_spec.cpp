@@ -32,9 +32,7 @@ PolicySpec PolicySpec::read(const Config& config) {
   }
   PolicySpec spec{.model = ModelConfig::read(config.section("model"), {}), .cameras = read_cameras(config)};
   spec.history = read_history(config.section("history"), spec.camera_names());
-  if (config.find<double>("fps") || spec.history->needs().reach > 0) {
-    spec.fps = config.within("fps", std::nullopt, 0.1, 10000.0);
-  }
+  if (config.find<double>("fps")) spec.fps = config.within("fps", std::nullopt, 0.1, 10000.0);
   spec.replan = config.within("replan", std::nullopt, 1, spec.model.horizon);
   spec.origin = config.get<std::string>("origin", "");
 

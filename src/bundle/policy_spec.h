@@ -18,7 +18,7 @@ struct CameraSpec {
 struct PolicySpec {
   ModelConfig model;
   std::shared_ptr<const History> history;
-  double fps = 0;                   ///< 0 if unknown, which only a policy without history can be.
+  double fps = 0;                   ///< 0 if unknown; an observation's time then counts frames.
   int replan = 0;                   ///< Actions played between calls.
   std::vector<CameraSpec> cameras;  ///< In the model's order.
   ImageFit images;

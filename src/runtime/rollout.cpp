@@ -27,7 +27,8 @@ class Rollout::Impl {
   Impl(std::shared_ptr<const Engine> engine, const RolloutOptions& options)
       : engine_(std::move(engine)),
         intervention_(options.intervention),
-        timeline_(*engine_->spec.history, engine_->spec.fps),
+        rate_(engine_->spec.fps > 0 ? engine_->spec.fps : 1),
+        timeline_(*engine_->spec.history, rate_),
         cache_(*engine_) {
     if (options.background) worker_.emplace([this] { return prepare_quietly(); });
   }
@@ -80,7 +81,7 @@ class Rollout::Impl {
     });
 
     timeline_.add(present);
-    if (info().history_frames > 0) expect_call_at(observation.time + info().replan / info().fps);
+    expect_call_at(observation.time + info().replan / rate_);
     return chunk;
   }
 
@@ -119,6 +120,9 @@ class Rollout::Impl {
     require_episode();
     if (!(std::abs(time) < kMaxSeconds))
       reject("an observation's time must be a finite number of seconds, not {}", time);
+    if (info().fps == 0 && info().history_frames > 0 && time != std::floor(time))
+      reject(
+          "this policy has history and no `fps`; set that in its policy.yaml, or give each frame's number as its time");
     if (time < episode_.latest.value_or(time))
       reject("time went back from {} s to {} s; call `reset` to start an episode", *episode_.latest, time);
   }
@@ -131,7 +135,7 @@ class Rollout::Impl {
     episode_.blind_calls = blind ? episode_.blind_calls + 1 : 0;
     std::vector<double>& calls = episode_.short_calls;
     past.missing > 0 ? calls.push_back(time) : calls.clear();
-    const bool keeps_lacking = calls.size() > kMaxCalls && (time - calls[0]) * info().fps > 2 * info().history_frames;
+    const bool keeps_lacking = calls.size() > kMaxCalls && (time - calls[0]) * rate_ > 2 * info().history_frames;
     if ((past.missing > 0 && !episode_.observes) || episode_.blind_calls > kMaxCalls || keeps_lacking) {
       reject(
           "this `{}` policy needs frames from between its calls, up to {} frames back at {} fps; pass every frame to "
@@ -152,7 +156,7 @@ class Rollout::Impl {
 
   // By frame and not by count, so that the last calls of an episode can be replayed without the earlier ones.
   std::uint64_t seed_of_call(double time) {
-    const std::int64_t frame = std::llround((time - *episode_.start) * info().fps);
+    const std::int64_t frame = std::llround((time - *episode_.start) * rate_);
     episode_.repeats = std::exchange(episode_.call_frame, frame) == frame ? episode_.repeats + 1 : 0;
     return mix_seed({episode_.seed, static_cast<std::uint64_t>(frame), static_cast<std::uint64_t>(episode_.repeats)});
   }
@@ -212,6 +216,7 @@ class Rollout::Impl {
 
   std::shared_ptr<const Engine> engine_;
   Intervention intervention_;
+  double rate_;  // frames in a unit of time, which is one frame if the bundle has no `fps`
   Episode episode_;
   Timeline timeline_;
   ImageId next_image_ = 0;  // never reused, so nothing cached in one episode can match in the next

@@ -15,7 +15,7 @@ class EpisodeDriver {
 
   const PolicyInfo& info() const { return agent_.info(); }
   const ServerSettings& settings() const { return settings_; }
-  /// A policy of unknown rate has no history, so its times need only rise.
+  /// For a policy of unknown rate, time counts frames.
   double time_of(double frame) const { return info().fps > 0 ? frame / info().fps : frame; }
 
   /// The agent is reset when the next instruction is known. Without a `seed`, the count of episodes decides.

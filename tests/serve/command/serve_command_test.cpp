@@ -51,7 +51,7 @@ class ServerProcess {
 std::vector<double> play(Agent& agent, ChannelOrder order) {
   std::vector<double> actions;
   for (const std::uint64_t seed : {1, 2}) {
-    agent.reset("open the drawer", seed);
+    agent.reset("a", seed);
     for (int frame = 0; frame <= 20; ++frame) {
       Image patch(40, 30);
       for (int pixel = 0; pixel < 50 * frame; ++pixel)
