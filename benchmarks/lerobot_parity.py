@@ -108,7 +108,9 @@ def sizes_of(program: Path, bundle: Path) -> peer.Sizes:
 def check_export(program: Path, bundle: Path, observations: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "checkpoint"
-        exported = peer.tvla(program, "export", bundle, "--format", "lerobot", "--out", folder, "--any-size")
+        frames = next(value for name, value in load_file(observations).items() if name.startswith("images."))
+        sizes = ("--any-size", "--frame-size", frames.shape[2], frames.shape[1])
+        exported = peer.tvla(program, "export", bundle, "--format", "lerobot", "--out", folder, *sizes)
         config = PreTrainedConfig.from_pretrained(folder)
         with peer.sized(sizes_of(program, bundle)):
             policy = PI05Policy(config).eval()

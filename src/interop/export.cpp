@@ -2,7 +2,6 @@
 
 #include "bundle/bundle.h"
 #include "core/errors.h"
-#include "core/log.h"
 #include "core/progress.h"
 #include "interop/export_settings.h"
 #include "interop/layout.h"
@@ -17,8 +16,10 @@ Obstacles common_obstacles(const PolicySpec& spec, bool any_size) {
     if (!condition) obstacles.push_back(std::move(obstacle));
   };
   const ModelConfig& model = spec.model;
-  require(spec.history->kind() == "none" || spec.history->kind() == "stream",
-          fmt::format("`history.kind` is {}, whose parameters have no place there", spec.history->kind()));
+  const HistoryNeeds& needs = spec.history->needs();
+  require(needs.reach == 0,
+          fmt::format("`history.kind` is {}, and it keeps no history{}", spec.history->kind(),
+                      needs.identities > 0 ? "" : "; to run these weights on single frames, --set history.kind=none"));
   require(spec.space.has_statistics(), "it has no statistics");
   require(any_size || has_released_size(model),
           "`model` is not of the released size, the only one that it builds (--any-size if you have patched it)");
@@ -41,7 +42,7 @@ Obstacles common_obstacles(const PolicySpec& spec, bool any_size) {
 }
 
 /// Both loaders are strict about the text heads, which a policy never uses.
-void add_heads(Weights& weights, const ModelConfig& model, ExportFormat format) {
+void add_heads(LazyWeights& weights, const ModelConfig& model, ExportFormat format) {
   weights.tensors[kLanguageHead] = weights.tensors.at(kEmbedding);
   if (format == ExportFormat::openpi) weights.tensors.erase(kEmbedding);  // tied there, and so refused if stored twice
   const Shape shape = {model.language.vocabulary, model.expert.width};
@@ -49,7 +50,7 @@ void add_heads(Weights& weights, const ModelConfig& model, ExportFormat format) 
                                   [=] { return at::zeros(shape, at::kBFloat16); }};
 }
 
-void write_weights(const fs::path& file, const Weights& weights, const std::string& prefix) {
+void write_weights(const fs::path& file, const LazyWeights& weights, const std::string& prefix) {
   std::vector<ArrayInfo> arrays;
   arrays.reserve(weights.tensors.size());
   for (const auto& [name, tensor] : weights.tensors)
@@ -70,8 +71,10 @@ Json export_bundle(const ExportOptions& options) {
   const PolicySpec& spec = bundle.spec;
   const bool is_lerobot = options.format == ExportFormat::lerobot;
   const std::string_view project = is_lerobot ? "LeRobot" : "openpi";
+  if (options.frame_size && !is_lerobot) reject("openpi takes frames of any size; leave out --frame-size");
   Obstacles obstacles = common_obstacles(spec, options.any_size);
-  std::ranges::copy(is_lerobot ? lerobot_obstacles(spec) : openpi_obstacles(spec), std::back_inserter(obstacles));
+  std::ranges::copy(is_lerobot ? lerobot_obstacles(spec, options.frame_size) : openpi_obstacles(spec),
+                    std::back_inserter(obstacles));
   if (!obstacles.empty()) {
     reject("{} cannot express the policy in {}:\n  - {}", project, options.bundle.string(),
            fmt::join(obstacles, "\n  - "));
@@ -81,17 +84,14 @@ Json export_bundle(const ExportOptions& options) {
   }
 
   AtomicFolder folder(options.out);
-  Json result = {{"checkpoint", options.out.string()}, {"history", spec.history->settings()}};
-  result.update(is_lerobot ? write_lerobot_settings(folder.staging(), spec)
+  Json result = {{"checkpoint", options.out.string()}};
+  result.update(is_lerobot ? write_lerobot_settings(folder.staging(), spec, options.frame_size)
                            : write_openpi_settings(folder.staging(), spec));
   write_file(folder.staging() / "tokenizer.model", bundle.tokenizer.model());
-  Weights weights = split_parameters(read_torch_tensors(bundle.weights.source()), spec.model);
+  LazyWeights weights = split_parameters(read_torch_tensors(bundle.weights.source()), spec.model);
   add_heads(weights, spec.model, options.format);
   write_weights(folder.staging() / "model.safetensors", weights, is_lerobot ? "model." : "");
   folder.commit();
-  if (spec.history->kind() == "stream") {
-    logger().warn("{} keeps no history: it will run these weights on one frame at a time", project);
-  }
   return result;
 }
 

@@ -30,7 +30,7 @@ struct Checkpoint {
   bool is_lerobot() const { return config.contains("type"); }
   bool is_adapter() const { return has("adapter_config.json"); }
 
-  Weights whole_weights() const {
+  LazyWeights whole_weights() const {
     if (has("model.safetensors")) {
       return read_torch_weights(folder / "model.safetensors", /*untied=*/config.contains("pretrained_revision"));
     }
@@ -43,7 +43,7 @@ struct Checkpoint {
   Json config;
 };
 
-Weights read_weights(const Checkpoint& checkpoint, const fs::path& base) {
+LazyWeights read_weights(const Checkpoint& checkpoint, const fs::path& base) {
   if (!checkpoint.is_adapter()) {
     if (!base.empty()) reject("{} is not a PEFT adapter, so it has no use for --base", checkpoint.folder.string());
     return checkpoint.whole_weights();
@@ -53,7 +53,7 @@ Weights read_weights(const Checkpoint& checkpoint, const fs::path& base) {
            checkpoint.folder.string(),
            read_json(checkpoint.folder / "adapter_config.json").value("base_model_name_or_path", Json()).dump());
   }
-  Weights weights = Checkpoint(base).whole_weights();
+  LazyWeights weights = Checkpoint(base).whole_weights();
   measure(weights);  // so that a fault of the base is not blamed on the adapter
   merge_peft_adapter(checkpoint.folder, weights);
   return weights;
@@ -73,7 +73,7 @@ PolicySpec read_settings(const Checkpoint& checkpoint, const ModelConfig& sizes,
   return read_lerobot_settings(checkpoint.folder, sizes, options);
 }
 
-DataType lossless_storage(const Weights& weights) {
+DataType lossless_storage(const LazyWeights& weights) {
   const auto fits_bf16 = [](const auto& entry) {
     return entry.second.info.shape.size() < 2 || entry.second.info.type == DataType::bf16;
   };
@@ -83,7 +83,7 @@ DataType lossless_storage(const Weights& weights) {
 Json convert(const ImportOptions& options) {
   const Checkpoint checkpoint(options.checkpoint);
   const Tokenizer tokenizer(read_file(options.tokenizer), options.tokenizer.string());
-  const Weights weights = read_weights(checkpoint, options.base);
+  const LazyWeights weights = read_weights(checkpoint, options.base);
   ModelConfig sizes = measure(weights);
   // Only openpi's PyTorch trainer leaves this file; what its converter writes was trained in JAX.
   sizes.language.bf16_rotary =

@@ -30,7 +30,7 @@ std::map<char, std::int64_t> sizes_of(const ModelConfig& model) {
           {'a', model.action_width}};
 }
 
-int count_layers(const Weights& weights, const std::string& stack) {
+int count_layers(const LazyWeights& weights, const std::string& stack) {
   for (int depth = 1;; ++depth) {
     const std::string layer = fmt::format("{}layers.{}.", stack, depth);
     const auto next = weights.tensors.lower_bound(layer);
@@ -100,7 +100,7 @@ void Placements::add_gemma(const std::string& name, const std::string& upstream,
   }
 }
 
-Tensor Placements::join(const Weights& weights, const std::string& parameter) const {
+Tensor Placements::join(const LazyWeights& weights, const std::string& parameter) const {
   Tensors parts;
   for (const Part& part : parameters_.at(parameter)) {
     const LazyTensor& tensor = weights.tensors.at(part.name);
@@ -112,7 +112,7 @@ Tensor Placements::join(const Weights& weights, const std::string& parameter) co
   return parts.size() == 1 ? parts[0] : at::cat(parts);
 }
 
-ModelConfig measure(const Weights& weights) {
+ModelConfig measure(const LazyWeights& weights) {
   ModelConfig model;
   model.vision.depth = count_layers(weights, kVision + "encoder.");
   model.language.depth = count_layers(weights, kLanguage);
@@ -143,10 +143,10 @@ bool has_released_size(const ModelConfig& model) {
          model.language == LanguageConfig{.bf16_rotary = model.language.bf16_rotary} && model.expert == ExpertConfig();
 }
 
-Weights split_parameters(const Weights& parameters, const ModelConfig& model) {
+LazyWeights split_parameters(const LazyWeights& parameters, const ModelConfig& model) {
   const auto sizes = sizes_of(model);
   const Placements placements(model);
-  Weights weights{parameters.source};
+  LazyWeights weights{parameters.source};
   for (const auto& [name, parts] : placements.parameters()) {
     const LazyTensor& whole = parameters.tensors.at(name);
     std::int64_t row = 0;

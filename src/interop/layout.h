@@ -6,7 +6,7 @@
 namespace tvla {
 
 /// The sizes that the tensors' shapes show. Rejects a tensor that is missing, unexpected or misshapen.
-ModelConfig measure(const Weights& weights);
+ModelConfig measure(const LazyWeights& weights);
 
 bool has_released_size(const ModelConfig& model);
 
@@ -24,7 +24,7 @@ class Placements {
   const std::map<std::string, std::vector<Part>>& parameters() const { return parameters_; }
 
   /// Reads and joins the parts of a parameter. Rejects one that is not finite.
-  Tensor join(const Weights& weights, const std::string& parameter) const;
+  Tensor join(const LazyWeights& weights, const std::string& parameter) const;
 
  private:
   void add(const std::string& name, const std::vector<Part>& modules, bool has_bias);
@@ -35,6 +35,6 @@ class Placements {
 };
 
 /// The inverse of `join`, for all the parameters of a bundle without history parameters.
-Weights split_parameters(const Weights& parameters, const ModelConfig& model);
+LazyWeights split_parameters(const LazyWeights& parameters, const ModelConfig& model);
 
 }  // namespace tvla

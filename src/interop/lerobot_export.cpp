@@ -47,56 +47,71 @@ std::string add_statistics(const Normalizer& normalizer, const std::string& feat
   return normalizer.method == Normalization::identity ? "IDENTITY" : "QUANTILES";
 }
 
+/// LeRobot's policy resizes with no antialiasing. This step of its processor has it, and leaves the policy only
+/// padding.
+std::optional<ImageSize> size_after_resize_step(const PolicySpec& spec, std::optional<ImageSize> frame_size) {
+  if (spec.images.resize == Resize::bilinear || !frame_size) return std::nullopt;
+  const ImageSize content = Letterbox(*frame_size, spec.model.vision.image_size).content;
+  return content == *frame_size ? std::nullopt : std::optional(content);
+}
+
 Json step(std::string_view name, const Json& config) { return {{"registry_name", name}, {"config", config}}; }
 
-/// `steps[stateful]` gets the statistics, in a file named as LeRobot names it.
-void write_pipeline(const fs::path& folder, const std::string& name, Json steps, std::size_t stateful,
+/// The step named `stateful` gets the statistics, in a file named as LeRobot names it.
+void write_pipeline(const fs::path& folder, const std::string& name, Json steps, std::string_view stateful,
                     const std::map<std::string, Tensor>& statistics) {
-  const std::string file =
-      fmt::format("{}_step_{}_{}.safetensors", name, stateful, steps[stateful]["registry_name"].get<std::string>());
+  const auto found = std::ranges::find_if(steps, [&](const Json& step) { return step["registry_name"] == stateful; });
+  const std::string file = fmt::format("{}_step_{}_{}.safetensors", name, found - steps.begin(), stateful);
   write_tensors(folder / file, statistics);
-  steps[stateful]["state_file"] = file;
+  (*found)["state_file"] = file;
   write_file(folder / (name + ".json"), Json{{"name", name}, {"steps", steps}}.dump(2));
 }
 
-void write_processors(const fs::path& folder, const Json& config, const std::map<std::string, Tensor>& statistics) {
+void write_processors(const fs::path& folder, const Json& config, const std::map<std::string, Tensor>& statistics,
+                      std::optional<ImageSize> resized) {
   const auto normalizer = [&](const Json& features) {
     return Json{{"eps", 1e-8}, {"features", features}, {"norm_map", config["normalization_mapping"]}};
   };
   Json features = config["input_features"];
   features.update(config["output_features"]);
   const Json on_cpu = step(kDeviceStep, {{"device", "cpu"}, {"float_dtype", nullptr}});
-  const Json before = {step(kRenameStep, {{"rename_map", Json::object()}}),
-                       step(kBatchStep, Json::object()),
-                       step(kRelativeStep, {{"enabled", config["use_relative_actions"]},
-                                            {"exclude_joints", config["relative_exclude_joints"]},
-                                            {"action_names", config["action_feature_names"]}}),
-                       step(kNormalizeStep, normalizer(features)),
-                       step(kPromptStep, Json::object()),
-                       step(kTokenizeStep, {{"max_length", config["tokenizer_max_length"]},
-                                            {"task_key", "task"},
-                                            {"padding_side", "right"},
-                                            {"padding", "max_length"},
-                                            {"truncation", true},
-                                            {"tokenizer_name", "google/paligemma-3b-pt-224"}}),
-                       on_cpu};
-  write_pipeline(folder, "policy_preprocessor", before, 3, statistics);
+  Json before = {step(kRenameStep, {{"rename_map", Json::object()}}),
+                 step(kBatchStep, Json::object()),
+                 step(kRelativeStep, {{"enabled", config["use_relative_actions"]},
+                                      {"exclude_joints", config["relative_exclude_joints"]},
+                                      {"action_names", config["action_feature_names"]}}),
+                 step(kNormalizeStep, normalizer(features)),
+                 step(kPromptStep, Json::object()),
+                 step(kTokenizeStep, {{"max_length", config["tokenizer_max_length"]},
+                                      {"task_key", "task"},
+                                      {"padding_side", "right"},
+                                      {"padding", "max_length"},
+                                      {"truncation", true},
+                                      {"tokenizer_name", "google/paligemma-3b-pt-224"}}),
+                 on_cpu};
+  if (resized) {
+    before.insert(before.begin() + 2, step(kResizeStep, {{"crop_params_dict", nullptr},
+                                                         {"resize_size", {resized->height, resized->width}}}));
+  }
+  write_pipeline(folder, "policy_preprocessor", before, kNormalizeStep, statistics);
   const Json after = {step(kUnnormalizeStep, normalizer(config["output_features"])),
                       step(kAbsoluteStep, {{"enabled", config["use_relative_actions"]}}), on_cpu};
-  write_pipeline(folder, "policy_postprocessor", after, 0, statistics);
+  write_pipeline(folder, "policy_postprocessor", after, kUnnormalizeStep, statistics);
 }
 
 }  // namespace
 
-Obstacles lerobot_obstacles(const PolicySpec& spec) {
+Obstacles lerobot_obstacles(const PolicySpec& spec, std::optional<ImageSize> frame_size) {
   Obstacles obstacles;
   if (!spec.prompt.state) obstacles.emplace_back("`prompt.state` is false, and LeRobot always writes the state");
   if (spec.space.adapter != Adapter::none) obstacles.emplace_back("`adapter` is set, and LeRobot has none");
-  if (spec.images.resize != Resize::bilinear) {
-    obstacles.push_back(
-        fmt::format("`images.resize` is antialiased, and LeRobot's is not; if frames will arrive {} px on "
-                    "their long side, --set images.resize=bilinear",
-                    spec.model.vision.image_size));
+  if (spec.images.resize == Resize::antialiased && !frame_size) {
+    obstacles.emplace_back(
+        "`images.resize` is antialiased, which LeRobot does only for one shape of frame; give the cameras' by "
+        "--frame-size WIDTH HEIGHT");
+  }
+  if (const auto resized = size_after_resize_step(spec, frame_size); size_after_resize_step(spec, resized)) {
+    obstacles.emplace_back("it would resize frames of this --frame-size twice; crop them by a pixel or two");
   }
   const std::vector<std::string> excluded = absolute_actions(spec.space);
   for (std::size_t i = 0; i < spec.space.relative_to.size(); ++i) {
@@ -114,14 +129,15 @@ Obstacles lerobot_obstacles(const PolicySpec& spec) {
   return obstacles;
 }
 
-Json write_lerobot_settings(const fs::path& folder, const PolicySpec& spec) {
+Json write_lerobot_settings(const fs::path& folder, const PolicySpec& spec, std::optional<ImageSize> frame_size) {
   const ActionSpace& space = spec.space;
   const int side = spec.model.vision.image_size;
+  const auto [width, height] = frame_size.value_or(ImageSize{side, side});
   Json cameras = Json::object();
   Json inputs = {{kStateFeature, feature("STATE", {std::ssize(space.state)})}};
   for (const CameraSpec& camera : spec.cameras) {
     cameras[camera.name] = feature_of(camera);
-    inputs[feature_of(camera)] = feature("VISUAL", {3, side, side});
+    inputs[feature_of(camera)] = feature("VISUAL", {3, height, width});
   }
   Json action_names = Json::array();
   for (const Dimension& action : space.actions) action_names.push_back(action.name);
@@ -145,7 +161,7 @@ Json write_lerobot_settings(const fs::path& folder, const PolicySpec& spec) {
                        {"tokenizer_max_length", spec.prompt.max_tokens},
                        {"normalization_mapping", modes}};
   write_file(folder / "config.json", config.dump(2));
-  write_processors(folder, config, statistics);
+  write_processors(folder, config, statistics, size_after_resize_step(spec, frame_size));
   return {{"cameras", cameras}};
 }
 

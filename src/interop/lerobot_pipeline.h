@@ -10,6 +10,7 @@ namespace tvla {
 // The names under which LeRobot saves the steps of a pi0.5's processors, in their order.
 inline constexpr std::string_view kRenameStep = "rename_observations_processor";
 inline constexpr std::string_view kBatchStep = "to_batch_processor";
+inline constexpr std::string_view kResizeStep = "image_crop_resize_processor";
 inline constexpr std::string_view kRelativeStep = "relative_actions_processor";
 inline constexpr std::string_view kNormalizeStep = "normalizer_processor";
 inline constexpr std::string_view kPromptStep = "pi05_prepare_state_tokenizer_processor_step";

@@ -11,7 +11,8 @@
 namespace tvla {
 namespace {
 
-constexpr std::string_view kSteps[] = {kRenameStep, kRelativeStep, kNormalizeStep, kPromptStep, kTokenizeStep};
+constexpr std::string_view kSteps[] = {kRenameStep,    kResizeStep, kRelativeStep,
+                                       kNormalizeStep, kPromptStep, kTokenizeStep};
 constexpr std::string_view kStepsAfter[] = {kUnnormalizeStep, kAbsoluteStep};
 
 std::string lower_case(std::string text) {
@@ -157,6 +158,24 @@ double read_fps(const fs::path& training_file) {
   return training.value("/env/fps"_json_pointer, 0.0);  // of a simulator that training also ran
 }
 
+/// A step that scales every camera to just the size of its letterbox is the antialiased resize. Any other stretches.
+Resize read_resize(const Json& config, const Pipeline& before, int side) {
+  const Json size = before.setting(kResizeStep, "resize_size", nullptr);
+  const auto is_letterboxed = [&](const Json& feature) {
+    if (feature.at("type") != "VISUAL") return true;
+    const ImageSize frame{feature.at("shape").at(2), feature.at("shape").at(1)};
+    if (std::min(frame.width, frame.height) < 1) return false;
+    const ImageSize content = Letterbox(frame, side).content;
+    return content != frame && size == Json{content.height, content.width};
+  };
+  if (!before.setting(kResizeStep, "crop_params_dict", nullptr).empty() ||
+      (!size.is_null() && !std::ranges::all_of(config.at("input_features"), is_letterboxed))) {
+    reject("{}: the step `{}` crops or stretches the frames, which tvla does not reproduce", before.source(),
+           kResizeStep);
+  }
+  return size.is_null() ? Resize::bilinear : Resize::antialiased;
+}
+
 void require_plain_inputs(const Pipeline& before) {
   if (before.setting(kNormalizeStep, "norm_map", Json::object()).value("VISUAL", "IDENTITY") != "IDENTITY") {
     reject("{}: `norm_map.VISUAL` normalises images, which pi0.5 does not do", before.source());
@@ -209,7 +228,7 @@ PolicySpec read_lerobot_settings(const fs::path& folder, const ModelConfig& size
   spec.cameras = read_cameras(config, before);
   spec.history = read_history(Config::parse("kind: none"), spec.camera_names());
   spec.space = read_space(config, before, after, options);
-  spec.images.resize = Resize::bilinear;
+  spec.images.resize = read_resize(config, before, side);
   spec.prompt.max_tokens = before.setting(kTokenizeStep, "max_length", spec.prompt.max_tokens).get<int>();
   if (was_trained_by_0_4(config, source, options.lerobot_version)) {
     spec.prompt.pad_state_to = before.setting(kPromptStep, "max_state_dim", 32).get<int>();

@@ -171,7 +171,7 @@ ShapePatterns patterns_of(const std::vector<Leaf>& leaves, const std::map<std::s
   return patterns;
 }
 
-void add_tensors(Weights& weights, const std::shared_ptr<Arrays>& arrays, const Leaf& leaf) {
+void add_tensors(LazyWeights& weights, const std::shared_ptr<Arrays>& arrays, const Leaf& leaf) {
   ArrayInfo info = arrays->infos().at(leaf.name);
   const std::int64_t layers = leaf.is_stacked() ? info.shape[0] : 1;
   const bool is_pair = leaf.targets.size() == 2;
@@ -192,11 +192,11 @@ void add_tensors(Weights& weights, const std::shared_ptr<Arrays>& arrays, const 
 
 }  // namespace
 
-Weights read_orbax_weights(const fs::path& params) {
+LazyWeights read_orbax_weights(const fs::path& params) {
   constexpr int kMaxDepth = 1024;
   const auto arrays = std::make_shared<Arrays>(params);
   const std::vector<Leaf> leaves = all_leaves();
-  Weights weights{params.string()};
+  LazyWeights weights{params.string()};
   const ShapeCheck shapes(weights.source, arrays->infos(), patterns_of(leaves, arrays->infos()));
   shapes.require(shapes.size('h') == kVisionHeads, 'h', fmt::format("SigLIP has {} heads", kVisionHeads));
   for (const char depth : {'l', 'L'}) shapes.require(shapes.size(depth) <= kMaxDepth, depth, "no model is that deep");

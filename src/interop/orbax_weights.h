@@ -5,6 +5,6 @@
 namespace tvla {
 
 /// The weights in an openpi `params` folder, with any LoRA merged in float32. Layers load fastest in order.
-Weights read_orbax_weights(const fs::path& params);
+LazyWeights read_orbax_weights(const fs::path& params);
 
 }  // namespace tvla

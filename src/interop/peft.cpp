@@ -43,16 +43,17 @@ LazyTensor merged(const LazyTensor& base, const LazyTensor& down, const LazyTens
 
 }  // namespace
 
-void merge_peft_adapter(const fs::path& folder, Weights& weights) {
+void merge_peft_adapter(const fs::path& folder, LazyWeights& weights) {
   const std::string settings = (folder / "adapter_config.json").string();
   const Json config = read_json(settings);
   require_plain_lora(config, settings);
   const auto rank = config.at("r").get<std::int64_t>();
   const double scale = config.at("lora_alpha").get<double>() / (is_set(config, "use_rslora") ? std::sqrt(rank) : rank);
 
-  const Weights adapter = read_torch_tensors(folder / "adapter_model.safetensors");
+  const LazyWeights adapter = read_torch_tensors(folder / "adapter_model.safetensors");
   if (adapter.tensors.empty()) reject("{} holds no tensors", adapter.source);
-  const auto find = [&](const Weights& in, const std::string& name, const LazyTensor& needed_by) -> const LazyTensor& {
+  const auto find = [&](const LazyWeights& in, const std::string& name,
+                        const LazyTensor& needed_by) -> const LazyTensor& {
     const auto found = in.tensors.find(name);
     if (found == in.tensors.end()) reject("{} lacks `{}`, which `{}` needs", in.source, name, needed_by.info.name);
     return found->second;

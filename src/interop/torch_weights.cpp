@@ -26,9 +26,9 @@ Tensor borrow(const std::shared_ptr<const Safetensors>& file, const std::string&
 
 }  // namespace
 
-Weights read_torch_tensors(const fs::path& file) {
+LazyWeights read_torch_tensors(const fs::path& file) {
   const auto stored = std::make_shared<const Safetensors>(file);
-  Weights weights{file.string()};
+  LazyWeights weights{file.string()};
   for (const auto& [name, array] : stored->arrays()) {
     const LazyTensor tensor{{name, array.type, array.shape}, [stored, key = name] { return borrow(stored, key); }};
     const auto [entry, is_new] = weights.tensors.emplace(usual_name(name), tensor);
@@ -38,8 +38,8 @@ Weights read_torch_tensors(const fs::path& file) {
   return weights;
 }
 
-Weights read_torch_weights(const fs::path& file, bool untied) {
-  Weights weights = read_torch_tensors(file);
+LazyWeights read_torch_weights(const fs::path& file, bool untied) {
+  LazyWeights weights = read_torch_tensors(file);
   auto& tensors = weights.tensors;
   // Some early conversions kept pi0's name for the time MLP.
   for (const char* const name :

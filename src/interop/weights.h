@@ -15,7 +15,7 @@ struct LazyTensor {
 };
 
 /// A checkpoint's tensors under the names of openpi's PyTorch model, which every reader translates to.
-struct Weights {
+struct LazyWeights {
   std::string source;
   std::map<std::string, LazyTensor> tensors;
 };

@@ -48,19 +48,47 @@ TEST(Export, KeepsEveryLeRobotSetting) {
   }
 }
 
-TEST(Export, KeepsAnOpenpiOrStreamPolicyThroughThePyTorchLayout) {
-  for (const bool is_stream : {false, true}) {
-    Checkpoint checkpoint(is_stream ? "streampi" : "openpi_aloha_lora", is_stream ? "pi05_libero" : "pi05_aloha");
-    if (is_stream) checkpoint.options.overrides = {"history.kind=stream", "history.frames=3", "history.cache=flush"};
-    const ExportOptions options = exporting(checkpoint, ExportFormat::openpi);
-    EXPECT_EQ(export_bundle(options)["discrete_state_input"], !is_stream);
-    const Safetensors weights(options.out / "model.safetensors");
-    EXPECT_TRUE(weights.contains(kLanguageHead) && weights.contains(kExpertHead) && !weights.contains(kEmbedding));
+TEST(Export, GivesLeRobotAnAntialiasedResizeAsAStepOfItsProcessor) {
+  Checkpoint checkpoint("lerobot");
+  checkpoint.options.overrides = {"images.resize=antialiased"};
+  const Tensor expected = checkpoint.actions();
+  ExportOptions options = exporting(checkpoint, ExportFormat::lerobot);
+  EXPECT_THAT(rejection([&] { export_bundle(options); }), HasSubstr("--frame-size"));
+  options.frame_size = {640, 480};
+  export_bundle(options);
+  const fs::path processor = options.out / "policy_preprocessor.json";
+  EXPECT_EQ(read_json(processor)["steps"][2]["config"]["resize_size"], (Json{168, 224}));
 
-    checkpoint.options = {options.out, options.out / "tokenizer.model", options.bundle,
-                          options.out / "tvla_preset.yaml"};
-    EXPECT_LT(checkpoint.error(), 1e-3);
-  }
+  checkpoint.options.checkpoint = options.out;
+  checkpoint.options.overrides = {};
+  EXPECT_LT(largest_difference(checkpoint.actions(), expected), 1e-4);
+  edit_json(processor, [](Json& saved) { saved["steps"][2]["config"]["resize_size"] = {224, 224}; });
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr("stretches"));
+}
+
+TEST(Export, KeepsAnOpenpiPolicyThroughThePyTorchLayout) {
+  Checkpoint checkpoint("openpi_aloha_lora", "pi05_aloha");
+  const ExportOptions options = exporting(checkpoint, ExportFormat::openpi);
+  EXPECT_EQ(export_bundle(options)["discrete_state_input"], true);
+  const Safetensors weights(options.out / "model.safetensors");
+  EXPECT_TRUE(weights.contains(kLanguageHead) && weights.contains(kExpertHead) && !weights.contains(kEmbedding));
+
+  checkpoint.options = {options.out, options.out / "tokenizer.model", options.bundle, options.out / "tvla_preset.yaml"};
+  EXPECT_LT(checkpoint.error(), 1e-3);
+}
+
+TEST(Export, DropsAStreamsHistoryOnlyWhenTold) {
+  Checkpoint checkpoint("streampi", "pi05_libero");
+  const Overrides stream{"history.kind=stream", "history.frames=3", "history.cache=flush"};
+  checkpoint.options.overrides = stream;
+  ExportOptions options = exporting(checkpoint, ExportFormat::openpi);
+  EXPECT_THAT(rejection([&] { export_bundle(options); }), HasSubstr("--set history.kind=none"));
+  options.overrides = {"history.kind=none"};
+  EXPECT_EQ(export_bundle(options)["discrete_state_input"], false);
+
+  checkpoint.options = {options.out, options.out / "tokenizer.model", options.bundle, options.out / "tvla_preset.yaml"};
+  checkpoint.options.overrides = stream;
+  EXPECT_LT(checkpoint.error(), 1e-3);
 }
 
 TEST(Export, ListsAllThatAFormatCannotExpress) {

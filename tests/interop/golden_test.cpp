@@ -151,13 +151,13 @@ TEST(GoldenTraining, LossAndEveryGradientNormAreLeRobots) {
   EXPECT_NEAR(loss.item<double>(), expected["loss"].get<double>(), 1e-5);
   loss.backward();
 
-  Weights gradients;
+  LazyWeights gradients;
   for (const auto& [name, leaf] : leaves.values) {
     gradients.tensors[name] = {
         {name}, [value = leaf] { return value.grad().defined() ? value.grad() : at::zeros_like(value); }};
   }
-  const Weights upstream = read_torch_weights(checkpoint / "model.safetensors", true);
-  const Weights parts = split_parameters(gradients, bundle.spec.model);
+  const LazyWeights upstream = read_torch_weights(checkpoint / "model.safetensors", true);
+  const LazyWeights parts = split_parameters(gradients, bundle.spec.model);
   EXPECT_EQ(parts.tensors.size() + 2, expected["gradient_norms"].size());  // all but the two text heads
   for (const auto& [name, gradient] : parts.tensors) {
     const Json& norm = expected["gradient_norms"].at(upstream.tensors.at(name).info.name);

@@ -99,7 +99,7 @@ TEST_F(LeRobot, RefusesSettingsThatItWouldNotReproduce) {
       {"config.json", "/chunk_size", "fifty", "JSON"},
       {"config.json", "/n_action_steps", 51, "replan"},
       {"config.json", "/output_features/action/shape/0", 7, "statistics for 6"},
-      {"policy_preprocessor.json", "/steps/1/registry_name", "image_crop_resize_processor", "image_crop_resize"},
+      {"policy_preprocessor.json", "/steps/1/registry_name", "gripper_penalty_processor", "gripper_penalty"},
       {"policy_preprocessor.json", "/steps/2/config/enabled", true, "disagree"},
       {"policy_preprocessor.json", "/steps/3/config/norm_map/VISUAL", "MEAN_STD", "VISUAL"},
       {"policy_preprocessor.json", "/steps/3/config/norm_map/STATE", "ROBUST", "ROBUST"},
@@ -146,8 +146,14 @@ TEST_F(LeRobot, AnUnknownRateIsNeverGuessed) {
   };
   EXPECT_THAT(rejection([&] { control({}); }), HasSubstr("set `fps`"));
   EXPECT_THAT(rejection([&] { control({"fps=10"}); }), HasSubstr("set its `kind`"));
+
+  Rollout remembering(Policy(checkpoint_.options.out, {.settings = {"history.kind=stream"}}));
+  remembering.reset("go");
+  EXPECT_THAT(rejection([&] { remembering.observe({.time = 0.05}); }), HasSubstr("no `fps`"));
   checkpoint_.options.overrides = {"history.kind=stream"};
-  EXPECT_THAT(checkpoint_.refusal(), HasSubstr("`fps` is missing"));
+  const Tensor replayed = checkpoint_.actions();
+  checkpoint_.options.overrides.emplace_back("fps=30");
+  EXPECT_TRUE(checkpoint_.actions().equal(replayed));
 }
 
 TEST_F(LeRobot, TheRateComesFromTheUserTheDatasetOrTheSimulator) {

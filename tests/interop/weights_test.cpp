@@ -21,10 +21,10 @@ void rename_all(TensorMap& tensors, const std::string& pattern, const std::strin
 }
 
 TEST(ImportedWeights, DeletingRenamingOrReshapingAnyTensorIsRefusedByName) {
-  const Weights whole = read_torch_weights(golden("lerobot/checkpoint/model.safetensors"), true);
+  const LazyWeights whole = read_torch_weights(golden("lerobot/checkpoint/model.safetensors"), true);
   ASSERT_EQ(whole.tensors.size(), 111);
   for (const auto& [name, tensor] : whole.tensors) {
-    Weights weights = whole;
+    LazyWeights weights = whole;
     const auto refusal = [&] { return rejection([&] { measure(weights); }); };
     Shape& shape = weights.tensors[name].info.shape;
     for (std::int64_t& side : shape) {
