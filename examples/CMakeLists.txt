@@ -1,6 +1,11 @@
 add_executable(first_actions first_actions.cpp)
 target_link_libraries(first_actions PRIVATE tvla::runtime)
 
+if(TARGET tvla::client)
+  add_executable(control_loop control_loop.cpp)
+  target_link_libraries(control_loop PRIVATE tvla::runtime tvla::client Threads::Threads)
+endif()
+
 # The simulator is not part of the public interface, so this one also sees the project's own headers.
 if(TARGET tvla::sim AND TARGET tvla::client AND TVLA_COMMAND)
   add_executable(drive_arm drive_arm.cpp)

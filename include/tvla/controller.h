@@ -24,7 +24,7 @@ enum class Status {
   starved,  ///< The actions ran out. The arm comes to rest, and goes on when the next chunk arrives.
 
   // Faults. The arm comes to rest and stays there until `reset` or `start`.
-  invalid_state,    ///< A state or start position was not finite, or had the wrong size.
+  invalid_state,    ///< A state or start position was not finite, or had the wrong size or unit.
   invalid_actions,  ///< A chunk was not finite, or had the wrong size. None of it was played.
   camera_frozen,    ///< A camera's newest frame is older than `camera_timeout`.
   clock_jump,       ///< The time ran backwards, leapt or stood still, or frames come from the future.
@@ -103,7 +103,7 @@ class Controller {
   // The control thread, one call at a time.
 
   /// Begins an episode with the arm at rest at `position`, its last commanded position, one value per action.
-  /// If that is not finite or has the wrong size, returns false and raises `invalid_state`.
+  /// If that is not finite, or has the wrong size or unit, returns false and raises `invalid_state`.
   bool start(std::span<const double> position) noexcept;
   /// `time` is on the clock of the frames, and `state` is ordered as PolicyInfo::state. The command advances by
   /// exactly `cycles` periods, so jitter in `time` never reaches it: pass 0 to stand still, or more after lost cycles.

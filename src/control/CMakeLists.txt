@@ -1,5 +1,8 @@
 tvla_add_library(control FOLDERS control PUBLIC tvla::core)
 tvla_add_tests(control FOLDERS control LINK tvla::control tvla_call_counter)
+if(TVLA_TESTS)
+  target_include_directories(control_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples ${PROJECT_SOURCE_DIR}/tests/control/mocks)
+endif()
 
 # Counts allocations and locks, for the tests and for `tvla bench tick`.
 if(TVLA_TESTS OR TVLA_COMMAND)

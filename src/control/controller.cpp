@@ -13,11 +13,11 @@ namespace {
 /// All that the worker touches, which lives for as long as it does.
 struct WorkerSide {
   WorkerSide(std::unique_ptr<Agent> agent, ControllerOptions options)
-      : settings(agent->info(), std::move(options)), planner(std::move(agent), settings, link, frames, journal) {}
+      : settings(agent->info(), std::move(options)), planner(std::move(agent), settings, exchange, frames, journal) {}
 
   const ControlSettings settings;
-  Link link{settings};
-  FrameStore frames{settings, link};
+  Exchange exchange{settings};
+  FrameStore frames{settings, exchange};
   Journal journal{settings};
   Planner planner;
 };
@@ -28,7 +28,7 @@ struct Controller::Parts {
   explicit Parts(std::shared_ptr<WorkerSide> worker_side) : shared(std::move(worker_side)) {}
 
   std::shared_ptr<WorkerSide> shared;
-  Ticker ticker{shared->settings, shared->link};
+  Ticker ticker{shared->settings, shared->exchange};
   std::optional<WorkerThread> thread;
 };
 
@@ -51,12 +51,12 @@ MotionCommand Controller::tick(double time, std::span<const double> state, int c
   return parts_->ticker.tick(time, state, cycles);
 }
 
-void Controller::stop() noexcept { parts_->shared->link.stopped_episode = parts_->shared->link.episode.load(); }
+void Controller::stop() noexcept { parts_->shared->exchange.stopped_episode = parts_->shared->exchange.episode.load(); }
 
-void Controller::reset() noexcept { parts_->shared->link.begin_episode(); }
+void Controller::reset() noexcept { parts_->shared->exchange.begin_episode(); }
 
 ControllerCounters Controller::counters() const noexcept {
-  const Link::Counters& live = parts_->shared->link.counters;
+  const Exchange::Counters& live = parts_->shared->exchange.counters;
   return {live.ticks,           live.limited_ticks, live.starved_ticks,
           live.faults,          live.chunks,        live.dropped_frames,
           live.missing_history, live.latency,       live.max_observation_age};

@@ -1,47 +1,21 @@
 #include "control/frame_store.h"
 
-#include <cstring>
-#include <ranges>
-
 #include "core/errors.h"
+#include "core/image_copy.h"
 
 namespace tvla {
 namespace {
 
-constexpr int kLargestSide = 16384;
 // In frame periods. A fast camera is thinned to this, which still leaves a frame within half a period of any time.
 constexpr double kClosestFrames = 0.45;
 // Seconds of frames that wait for a busy worker, beyond those that the history needs.
 constexpr double kBacklog = 1;
 
-std::shared_ptr<const Image> copy_as_rgb(const ImageView& view) {
-  auto image = std::make_shared<Image>(view.width, view.height);
-  const std::size_t row_bytes = std::size_t{3} * view.width;
-  for (int y = 0; y < view.height; ++y) std::memcpy(&image->pixels[y * row_bytes], view.row(y), row_bytes);
-  if (view.order == ChannelOrder::bgr) {
-    for (std::size_t i = 0; i < image->pixels.size(); i += 3) std::swap(image->pixels[i], image->pixels[i + 2]);
-  }
-  return image;
-}
-
-void check_frame(std::string_view camera, const ImageView& view, double time) {
-  if (view.data == nullptr) reject("push_frame: the frame of `{}` has no pixels", camera);
-  if (std::min(view.width, view.height) < 1 || std::max(view.width, view.height) > kLargestSide) {
-    reject("push_frame: the frame of `{}` is {} x {}; a side must be from 1 to {}", camera, view.width, view.height,
-           kLargestSide);
-  }
-  if (view.row_bytes() < std::size_t{3} * view.width) {
-    reject("push_frame: the stride of `{}` is {}, too short for {} pixels; count it in bytes", camera, view.stride,
-           view.width);
-  }
-  if (!std::isfinite(time)) reject("push_frame: the time of the frame of `{}` is {}", camera, time);
-}
-
 }  // namespace
 
-FrameStore::FrameStore(const ControlSettings& settings, Link& link)
+FrameStore::FrameStore(const ControlSettings& settings, Exchange& exchange)
     : settings_(settings),
-      link_(link),
+      exchange_(exchange),
       pacer_(std::ranges::find(settings.info.cameras, false, &CameraInfo::optional) - settings.info.cameras.begin()),
       cameras_(settings.info.cameras.size()) {}
 
@@ -56,9 +30,9 @@ std::size_t FrameStore::index_of(std::string_view camera) const {
 
 void FrameStore::push(std::string_view camera, const ImageView& view, double time) {
   const std::size_t index = index_of(camera);
-  check_frame(camera, view, time);
-  const std::uint64_t episode = link_.episode;
-  std::shared_ptr<const Image> image = copy_as_rgb(view);
+  if (!std::isfinite(time)) reject("push_frame: the time of the frame of `{}` is {}", camera, time);
+  const std::uint64_t episode = exchange_.episode;
+  auto image = std::make_shared<const Image>(copy_as_rgb(view, camera));
 
   const std::scoped_lock lock(mutex_);
   if (!admit(index, time, episode)) return;
@@ -66,22 +40,22 @@ void FrameStore::push(std::string_view camera, const ImageView& view, double tim
   frames.push_back({time, std::move(image)});
   const double oldest = time - kBacklog - settings_.info.history_frames * settings_.frame_period();
   for (; frames.front().time < oldest; frames.pop_front()) {
-    if (index == pacer_ && link_.playing) ++link_.counters.dropped_frames;
+    if (index == pacer_ && exchange_.playing) ++exchange_.counters.dropped_frames;
   }
 }
 
 bool FrameStore::admit(std::size_t index, double time, std::uint64_t episode) {
-  if (episode != link_.episode) return false;  // a reset came while the frame was being copied
+  if (episode != exchange_.episode) return false;  // a reset came while the frame was being copied
   if (episode != episode_) {
     episode_ = episode;
     std::ranges::fill(cameras_, Camera{});
   }
   Camera& camera = cameras_[index];
   if (time <= camera.last_kept) {
-    ++link_.counters.dropped_frames;
+    ++exchange_.counters.dropped_frames;
     return false;
   }
-  link_.newest_frame[index] = time;
+  exchange_.newest_frame[index] = time;
   if (time - camera.last_kept < kClosestFrames * settings_.frame_period()) return false;
   camera.last_kept = time;
   return true;

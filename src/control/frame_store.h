@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "control/link.h"
+#include "control/exchange.h"
 #include "core/image.h"
 
 namespace tvla {
@@ -21,7 +21,7 @@ struct FrameSet {
 /// each of the others adds its nearest frame.
 class FrameStore {
  public:
-  FrameStore(const ControlSettings& settings, Link& link);
+  FrameStore(const ControlSettings& settings, Exchange& exchange);
 
   void push(std::string_view camera, const ImageView& view, double time);
   /// The oldest set of the episode, if it was captured by `until` and no camera has a nearer frame still to come.
@@ -41,7 +41,7 @@ class FrameStore {
   bool admit(std::size_t index, double time, std::uint64_t episode);
 
   const ControlSettings& settings_;
-  Link& link_;
+  Exchange& exchange_;
   std::size_t pacer_;
 
   std::mutex mutex_;

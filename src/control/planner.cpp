@@ -13,11 +13,11 @@ constexpr double kRounding = 1e-6;  // of a count of frames
 
 }  // namespace
 
-Planner::Planner(std::unique_ptr<Agent> agent, const ControlSettings& settings, Link& link, FrameStore& frames,
+Planner::Planner(std::unique_ptr<Agent> agent, const ControlSettings& settings, Exchange& exchange, FrameStore& frames,
                  Journal& journal)
     : agent_(std::move(agent)),
       settings_(settings),
-      link_(link),
+      exchange_(exchange),
       frames_(frames),
       journal_(journal),
       instruction_(settings.options.instruction) {}
@@ -42,10 +42,11 @@ std::string Planner::error() const {
 }
 
 bool Planner::work() {
-  link_.heartbeat.fetch_add(1, std::memory_order_relaxed);
+  exchange_.heartbeat.fetch_add(1, std::memory_order_relaxed);
   try {
     receive_records();
-    const bool is_live = episode_.number == link_.episode && link_.playing && link_.failed_episode != episode_.number;
+    const bool is_live =
+        episode_.number == exchange_.episode && exchange_.playing && exchange_.failed_episode != episode_.number;
     return is_live && advance();
   } catch (const InvalidActions& problem) {
     report(Status::invalid_actions, problem.what());
@@ -60,12 +61,12 @@ bool Planner::work() {
 void Planner::report(Status failure, std::string message) {
   const std::scoped_lock lock(mutex_);
   error_ = std::move(message);
-  link_.failure = failure;
-  link_.failed_episode = episode_.number;
+  exchange_.failure = failure;
+  exchange_.failed_episode = episode_.number;
 }
 
 void Planner::receive_records() {
-  for (; const TickRecord* const record = link_.records.front(); link_.records.pop()) {
+  for (; const TickRecord* const record = exchange_.records.front(); exchange_.records.pop()) {
     if (record->episode != episode_.number) episode_ = {.number = record->episode};
     episode_.records.push_back(*record);
     if (!episode_.next_call && record->plan == episode_.plans_sent) schedule_call();
@@ -118,7 +119,7 @@ std::optional<Snapshot> Planner::next_snapshot() {
     if (distance(records[0]) <= std::max(period, settings_.frame_period()) / 2) {
       return Snapshot{*std::move(frames), records[0]};
     }
-    if (episode_.begun) ++link_.counters.dropped_frames;  // otherwise it is from before the episode
+    if (episode_.begun) ++exchange_.counters.dropped_frames;  // otherwise it is from before the episode
   }
   return std::nullopt;
 }
@@ -147,7 +148,7 @@ void Planner::schedule_call() {
 
 bool Planner::is_due(const Snapshot& snapshot) const {
   return episode_.next_call && snapshot.frames.time >= *episode_.next_call - settings_.frame_period() / 4 &&
-         snapshot.tick.plan == episode_.plans_sent && link_.plans.vacancy() != nullptr;
+         snapshot.tick.plan == episode_.plans_sent && exchange_.plans.vacancy() != nullptr;
 }
 
 /// The rest of the playing chunk, from the moment of an observation on.
@@ -168,10 +169,10 @@ void Planner::call(const Snapshot& snapshot) {
   ActionChunk chunk = agent_->act(snapshot.observation(settings_.info), options);
   check(chunk);
   journal_.add_answer(chunk);
-  link_.counters.missing_history += chunk.history_missing;
+  exchange_.counters.missing_history += chunk.history_missing;
   chunk.time = snapshot.frames.time;
 
-  Plan& plan = *link_.plans.vacancy();
+  Plan& plan = *exchange_.plans.vacancy();
   const bool from_rest = origin >= episode_.chunk.rows();
   plan.fill(chunk, actions_at(from_rest ? chunk : episode_.chunk, from_rest ? 0 : origin - 1, settings_.info),
             settings_.info);
@@ -179,7 +180,7 @@ void Planner::call(const Snapshot& snapshot) {
   plan.number = ++episode_.plans_sent;
   plan.observation_time = chunk.time;
   plan.origin = origin;
-  link_.plans.send();
+  exchange_.plans.send();
   episode_.chunk = std::move(chunk);
   episode_.next_call.reset();
 }
@@ -190,7 +191,9 @@ void Planner::check(const ActionChunk& chunk) const {
     throw InvalidActions(fmt::format("the policy gave {} values in rows of {}, and had promised {} rows of {}",
                                      chunk.values.size(), chunk.width, horizon, settings_.width()));
   }
-  if (!all_finite(chunk.values)) throw InvalidActions("the policy gave an action that is not finite");
+  if (!std::ranges::all_of(chunk.values, [](double value) { return std::isfinite(value); })) {
+    throw InvalidActions("the policy gave an action that is not finite");
+  }
 }
 
 }  // namespace tvla

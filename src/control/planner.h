@@ -15,12 +15,12 @@ namespace tvla {
 /// It reads no clock, so a thread and stepped mode run it alike. Any thread may call `set_instruction` and `error`.
 class Planner {
  public:
-  Planner(std::unique_ptr<Agent> agent, const ControlSettings& settings, Link& link, FrameStore& frames,
+  Planner(std::unique_ptr<Agent> agent, const ControlSettings& settings, Exchange& exchange, FrameStore& frames,
           Journal& journal);
 
   /// Throws whatever the policy has against the instruction or a first call.
   void warm_up();
-  /// Does the most urgent piece of work; false if there was none. A failure is reported through the Link.
+  /// Does the most urgent piece of work; false if there was none. A failure is reported through the Exchange.
   bool work();
 
   void set_instruction(std::string instruction);
@@ -54,7 +54,7 @@ class Planner {
 
   std::unique_ptr<Agent> agent_;
   const ControlSettings& settings_;
-  Link& link_;
+  Exchange& exchange_;
   FrameStore& frames_;
   Journal& journal_;
   Episode episode_;

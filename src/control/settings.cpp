@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "core/errors.h"
 
@@ -54,6 +55,16 @@ void check_policy(const PolicyInfo& info) {
   std::ranges::for_each(info.actions, check_kind);
 }
 
+// No joint is a whole turn outside its limits, but one in degrees for radians, or millimetres for metres, looks so.
+Interval plausible_range(const Dimension& value, const PolicyInfo& info, std::span<const JointLimits> limits) {
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  if (std::ranges::count(info.actions, value) != 1 || value.kind != Quantity::joint_position)
+    return {-kLargest, kLargest};
+  const JointLimits& own = limits[std::ranges::find(info.actions, value) - info.actions.begin()];
+  const double margin = std::max(own.upper - own.lower, 2 * std::numbers::pi);
+  return {std::max(own.lower - margin, -kLargest), std::min(own.upper + margin, kLargest)};
+}
+
 }  // namespace
 
 ControlSettings::ControlSettings(PolicyInfo policy, ControllerOptions wanted)
@@ -74,6 +85,8 @@ ControlSettings::ControlSettings(PolicyInfo policy, ControllerOptions wanted)
   require_within("injected_delay", options.injected_delay, 0, 60);
   require_within("dump_calls", options.dump_calls, 0, 10000);
   require_within("worker.nice", options.worker.nice.value_or(0), -20, 19);
+  for (const Dimension& action : info.actions) plausible_start.push_back(plausible_range(action, info, options.limits));
+  for (const Dimension& value : info.state) plausible_state.push_back(plausible_range(value, info, options.limits));
   if (options.replan == 0) options.replan = std::clamp(info.replan, 1, info.horizon);
 }
 

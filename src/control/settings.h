@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+
+#include "control/tracker.h"
 #include "tvla/controller.h"
 
 namespace tvla {
@@ -11,10 +14,17 @@ struct ControlSettings {
 
   PolicyInfo info;
   ControllerOptions options;
+  /// For each value of a start position and of a state. One outside these is not finite, or is in another unit.
+  std::vector<Interval> plausible_start;
+  std::vector<Interval> plausible_state;
 
   int width() const { return static_cast<int>(info.actions.size()); }
   double frame_period() const { return 1 / info.fps; }
 };
+
+inline bool are_within(std::span<const double> values, std::span<const Interval> ranges) {
+  return std::ranges::equal(ranges, values, &Interval::contains);
+}
 
 /// Whether a dimension has rate limits. Only a gripper may lack them.
 inline bool is_smoothed(const JointLimits& limits) {

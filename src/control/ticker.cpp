@@ -10,27 +10,27 @@ void count(std::atomic<std::uint64_t>& counter) {
 
 }  // namespace
 
-Ticker::Ticker(const ControlSettings& settings, Link& link)
-    : settings_(settings), link_(link), player_(settings), watchdog_(settings, link) {}
+Ticker::Ticker(const ControlSettings& settings, Exchange& exchange)
+    : settings_(settings), exchange_(exchange), player_(settings), watchdog_(settings, exchange) {}
 
 bool Ticker::start(std::span<const double> position) noexcept {
-  if (std::ssize(position) != settings_.width() || !all_finite(position)) {
-    episode_ = link_.episode;  // an earlier reset must not clear this fault
+  if (!are_within(position, settings_.plausible_start)) {
+    episode_ = exchange_.episode;  // an earlier reset must not clear this fault
     halt(Status::invalid_state);
     return false;
   }
   player_.rest_at(position);
   started_ = true;
-  link_.begin_episode();
+  exchange_.begin_episode();
   return true;
 }
 
 MotionCommand Ticker::tick(double time, std::span<const double> state, int cycles) noexcept {
-  count(link_.counters.ticks);
+  count(exchange_.counters.ticks);
   if (!started_) return {.status = *halted_};
 
   follow_episode();
-  if (!halted_ && link_.stopped_episode == episode_) halt(Status::stopped);
+  if (!halted_ && exchange_.stopped_episode == episode_) halt(Status::stopped);
   if (!halted_) {
     if (const std::optional<Status> fault = watchdog_.check(episode_, time, state, cycles)) halt(*fault);
   }
@@ -43,30 +43,30 @@ MotionCommand Ticker::tick(double time, std::span<const double> state, int cycle
 }
 
 void Ticker::follow_episode() {
-  const std::uint64_t episode = link_.episode;
+  const std::uint64_t episode = exchange_.episode;
   if (episode == episode_) return;
   episode_ = episode;
   halted_.reset();
   player_.forget_plan();
-  watchdog_ = Watchdog(settings_, link_);
-  link_.playing = true;
+  watchdog_ = Watchdog(settings_, exchange_);
+  exchange_.playing = true;
 }
 
 void Ticker::halt(Status status) {
   halted_ = status;
-  link_.playing = false;
-  if (is_fault(status)) count(link_.counters.faults);
+  exchange_.playing = false;
+  if (is_fault(status)) count(exchange_.counters.faults);
 }
 
 void Ticker::adopt_new_plan(double time) {
   constexpr double kRounding = 1e-9;
-  for (; Plan* const plan = link_.plans.front(); link_.plans.pop()) {
+  for (; Plan* const plan = exchange_.plans.front(); exchange_.plans.pop()) {
     if (plan->episode != episode_) continue;
     const double latency = time - plan->observation_time;
     if (latency + kRounding < settings_.options.injected_delay) return;
     player_.adopt(*plan);
-    count(link_.counters.chunks);
-    link_.counters.latency = latency;
+    count(exchange_.counters.chunks);
+    exchange_.counters.latency = latency;
   }
 }
 
@@ -84,19 +84,19 @@ MotionCommand Ticker::play(double time, std::span<const double> state, int cycle
     command.status = Status::waiting;
   }
 
-  Link::Counters& counters = link_.counters;
+  Exchange::Counters& counters = exchange_.counters;
   if (starved) count(counters.starved_ticks);
   if (limited) count(counters.limited_ticks);
   if (command.observation_age > counters.max_observation_age) counters.max_observation_age = command.observation_age;
 
-  if (TickRecord* const record = link_.records.vacancy()) {
+  if (TickRecord* const record = exchange_.records.vacancy()) {
     record->episode = episode_;
     record->time = time;
     record->plan = player_.plan().number;
     record->progress = progress;
     record->state.assign(state.begin(), state.end());  // within its capacity
     std::ranges::copy(command.position, record->command.begin());
-    link_.records.send();
+    exchange_.records.send();
   }
   return command;
 }

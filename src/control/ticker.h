@@ -1,15 +1,15 @@
 #pragma once
 
-#include "control/link.h"
+#include "control/exchange.h"
 #include "control/player.h"
 #include "control/watchdog.h"
 
 namespace tvla {
 
-/// The control thread's half of a Controller. It reaches other threads only through the Link.
+/// The control thread's half of a Controller. It reaches other threads only through the Exchange.
 class Ticker {
  public:
-  Ticker(const ControlSettings& settings, Link& link);
+  Ticker(const ControlSettings& settings, Exchange& exchange);
 
   bool start(std::span<const double> position) noexcept;
   MotionCommand tick(double time, std::span<const double> state, int cycles) noexcept;
@@ -21,7 +21,7 @@ class Ticker {
   MotionCommand play(double time, std::span<const double> state, int cycles);
 
   const ControlSettings& settings_;
-  Link& link_;
+  Exchange& exchange_;
   Player player_;
   Watchdog watchdog_;
   bool started_ = false;

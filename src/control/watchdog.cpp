@@ -7,14 +7,13 @@ std::optional<Status> Watchdog::check(std::uint64_t episode, double time, std::s
   since_start_ += seconds;
   if (!is_valid(state)) return Status::invalid_state;
   if (cycles < 0 || cycles > kMostCyclesInATick || !clock_agrees(time, seconds)) return Status::clock_jump;
-  if (link_->failed_episode == episode) return link_->failure.load();
+  if (exchange_->failed_episode == episode) return exchange_->failure.load();
   if (!worker_responds(seconds)) return Status::worker_stalled;
   return check_cameras(time);
 }
 
 bool Watchdog::is_valid(std::span<const double> state) const {
-  const PolicyInfo& info = settings_->info;
-  return (state.size() == info.state.size() || (state.empty() && !info.uses_state)) && all_finite(state);
+  return are_within(state, settings_->plausible_state) || (state.empty() && !settings_->info.uses_state);
 }
 
 bool Watchdog::clock_agrees(double time, double seconds) {
@@ -31,7 +30,7 @@ bool Watchdog::clock_agrees(double time, double seconds) {
 }
 
 bool Watchdog::worker_responds(double seconds) {
-  const std::uint64_t heartbeat = link_->heartbeat.load(std::memory_order_relaxed);
+  const std::uint64_t heartbeat = exchange_->heartbeat.load(std::memory_order_relaxed);
   since_heartbeat_ = heartbeat == heartbeat_ ? since_heartbeat_ + seconds : 0;
   heartbeat_ = heartbeat;
   return since_heartbeat_ <= settings_->options.worker_timeout;
@@ -39,8 +38,8 @@ bool Watchdog::worker_responds(double seconds) {
 
 std::optional<Status> Watchdog::check_cameras(double time) const {
   const double timeout = settings_->options.camera_timeout;
-  for (std::size_t i = 0; i < link_->newest_frame.size(); ++i) {
-    const double captured = link_->newest_frame[i];
+  for (std::size_t i = 0; i < exchange_->newest_frame.size(); ++i) {
+    const double captured = exchange_->newest_frame[i];
     // An optional camera may stay away for a whole episode, but may not fail in the middle of one.
     if (std::isnan(captured) && settings_->info.cameras[i].optional) continue;
     const double age = std::isnan(captured) ? since_start_ : time - captured;

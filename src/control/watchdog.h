@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "control/link.h"
+#include "control/exchange.h"
 
 namespace tvla {
 
@@ -14,7 +14,7 @@ class Watchdog {
   /// A robot has given up by then, and the bound keeps the cost of a tick bounded too.
   static constexpr int kMostCyclesInATick = 50;
 
-  Watchdog(const ControlSettings& settings, const Link& link) : settings_(&settings), link_(&link) {}
+  Watchdog(const ControlSettings& settings, const Exchange& exchange) : settings_(&settings), exchange_(&exchange) {}
 
   std::optional<Status> check(std::uint64_t episode, double time, std::span<const double> state, int cycles);
 
@@ -25,7 +25,7 @@ class Watchdog {
   std::optional<Status> check_cameras(double time) const;
 
   const ControlSettings* settings_;
-  const Link* link_;
+  const Exchange* exchange_;
   std::optional<double> last_time_;
   std::uint64_t heartbeat_ = 0;
   double since_start_ = 0;

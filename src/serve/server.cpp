@@ -87,7 +87,11 @@ awaitable<void> sleep_for(std::chrono::milliseconds time) {
 awaitable<void> read_messages(Stream& stream, Inbox& inbox) {
   for (;;) {
     beast::flat_buffer message;
-    co_await stream.async_read(message);
+    const auto [error, size] = co_await stream.async_read(message, asio::as_tuple);
+    if (error == beast::websocket::error::message_too_big) {
+      logger().warn("a client sent more than `serve.max_message_mb` allows, and was disconnected");
+    }
+    if (error) throw boost::system::system_error(error);
     co_await inbox.async_send({}, std::move(message));
   }
 }

@@ -3,12 +3,13 @@
 #include <boost/asio/ip/address.hpp>
 
 #include "core/errors.h"
+#include "serve/client/protocol.h"
 
 namespace tvla {
 
 void ServerSettings::read(const Config& section) {
   max_connections = section.within("max_connections", max_connections, 1, 512);
-  max_message_mb = section.within("max_message_mb", max_message_mb, 1, 1024);
+  max_message_mb = section.within("max_message_mb", max_message_mb, 1, kLargestMessageMb);
   const Config keys = section.section("cameras");
   for (const std::string& camera : keys.keys()) cameras[camera] = keys.get<std::string>(camera);
   state = section.get("state", state);

@@ -48,6 +48,18 @@ TEST_F(Faults, NaNInTheState) {
   expect_rest_until_reset(Status::invalid_state);
 }
 
+TEST_F(Faults, AStateInDegrees) {
+  rig.state_offset = 45;
+  rig.tick();
+  expect_rest_until_reset(Status::invalid_state);
+}
+
+TEST_F(Faults, AStartInDegrees) {
+  EXPECT_FALSE(rig.controller.start(std::array{45.0}));
+  rig.tick();
+  expect_rest_until_reset(Status::invalid_state);
+}
+
 TEST_F(Faults, OneInfiniteActionRejectsItsWholeChunk) {
   rig.agent.script = [](const Observation&, int row, int) { return row == 19 ? INFINITY : -2.0; };
   rig.run(0.3);

@@ -6,6 +6,7 @@
 #include <latch>
 #include <thread>
 
+#include "core/image.h"
 #include "fake_agent.h"
 #include "serve/client/websocket.h"
 #include "support/support.h"
@@ -211,6 +212,16 @@ TEST_F(Serving, ConnectionsAndMessagesAreLimitedAndVanishedClientsFreeTheirPlace
   const auto greedy = admitted();
   greedy->send("\x82\xff\0\0\0\0\0\x20\0\0\0\0\0\0"s);  // announces 2 MB
   EXPECT_THAT(greedy->read_until("\x88\x02\x03\xf1"), testing::EndsWith("\x03\xf1")) << "close code 1009";
+}
+
+TEST_F(Serving, TheClientNamesTheLimitThatItsFramesPass) {
+  settings.max_message_mb = 1;
+  start();
+  RemoteAgent agent(remote);
+  agent.reset("go", 0);
+  const Image large(1000, 1000);
+  const Observation observation{0, {{"base_0_rgb", large.view()}}, {1, 2}};
+  EXPECT_THAT(rejection([&] { agent.act(observation, {}); }), HasSubstr("serve.max_message_mb=3"));
 }
 
 TEST_F(Serving, StoppingSaysGoodbye) {

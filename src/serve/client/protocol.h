@@ -10,6 +10,9 @@ namespace tvla {
 /// Of tvla's additions to openpi's protocol.
 inline constexpr int kProtocolVersion = 1;
 
+/// The most that `serve.max_message_mb` can be.
+inline constexpr int kLargestMessageMb = 1024;
+
 /// A text message starts with this when the request was at fault, and not the server.
 inline constexpr std::string_view kBadRequest = "bad request: ";
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/errors.h"
+#include "core/image_copy.h"
 #include "serve/client/protocol.h"
 #include "serve/client/websocket.h"
 #include "serve/client/wire_reader.h"
@@ -10,21 +11,6 @@
 
 namespace tvla {
 namespace {
-
-std::vector<std::uint8_t> packed_rgb(const CameraImage& frame) {
-  const ImageView& image = frame.image;
-  const std::size_t row_size = 3 * static_cast<std::size_t>(image.width);
-  if (image.data == nullptr || image.width <= 0 || image.height <= 0 || image.row_bytes() < row_size) {
-    reject("the image of camera `{}` is empty, or its stride is less than a row", frame.camera);
-  }
-  std::vector<std::uint8_t> pixels;
-  pixels.reserve(row_size * image.height);
-  for (int y = 0; y < image.height; ++y) pixels.insert(pixels.end(), image.row(y), image.row(y) + row_size);
-  if (image.order == ChannelOrder::bgr) {
-    for (std::size_t i = 0; i < pixels.size(); i += 3) std::swap(pixels[i], pixels[i + 2]);
-  }
-  return pixels;
-}
 
 template <typename Numbers>
 void add_numbers(WireMap& map, std::string_view key, const Numbers& numbers) {
@@ -36,42 +22,50 @@ void add_numbers(WireMap& map, std::string_view key, const Numbers& numbers) {
 
 class RemoteAgent::Impl {
  public:
-  explicit Impl(RemoteOptions options) : options_(std::move(options)), info(connect()) {}
+  explicit Impl(RemoteOptions options) : options_(std::move(options)), info_(connect()) {}
 
-  void reset(std::string_view text, std::uint64_t seed) {
-    if (!socket_ && describe_policy(connect()) != describe_policy(info)) {
+  const PolicyInfo& info() const { return info_; }
+  void set_instruction(std::string_view instruction) { instruction_ = instruction; }
+  void expect_call_at(double time) { next_call_ = time; }
+
+  void reset(std::string_view instruction, std::uint64_t seed) {
+    if (!socket_ && describe_policy(connect()) != describe_policy(info_)) {
       socket_.reset();
       fail("the policy server {}:{} now serves a policy with other inputs or outputs", options_.host, options_.port);
     }
-    instruction = text;
+    instruction_ = instruction;
     seed_ = seed;
-    next_call.reset();
+    next_call_.reset();
     ++episode_;
   }
 
   WireMap request(const Observation& observation) {
     if (episode_ == 0) reject("call reset with an instruction before the first observation");
     WireMap map;
-    map.add("episode", episode_).add("seed", seed_).add("prompt", instruction).add("time", observation.time);
-    if (next_call) map.add("next_call_time", *std::exchange(next_call, std::nullopt));
+    map.add("episode", episode_).add("seed", seed_).add("prompt", instruction_).add("time", observation.time);
+    if (next_call_) map.add("next_call_time", *std::exchange(next_call_, std::nullopt));
     add_numbers(map, kOwnState, observation.state);
     std::vector<std::string_view> seen;
     for (const CameraImage& frame : observation.images) {
-      if (std::ranges::count(info.cameras, frame.camera, &CameraInfo::name) == 0 ||
+      if (std::ranges::count(info_.cameras, frame.camera, &CameraInfo::name) == 0 ||
           std::ranges::count(seen, frame.camera) > 0) {
         reject("camera `{}` is given twice or is not one of the policy's: {}", frame.camera,
-               fmt::join(info.cameras | std::views::transform(&CameraInfo::name), ", "));
+               fmt::join(info_.cameras | std::views::transform(&CameraInfo::name), ", "));
       }
       seen.push_back(frame.camera);
-      const std::vector<std::uint8_t> pixels = packed_rgb(frame);
-      map.add_array(std::string(kOwnCamera) + frame.camera, "|u1", {frame.image.height, frame.image.width, 3},
-                    std::as_bytes(std::span(pixels)));
+      const Image image = copy_as_rgb(frame.image, frame.camera);
+      map.add_array(std::string(kOwnCamera) + frame.camera, "|u1", {image.height, image.width, 3},
+                    std::as_bytes(std::span(image.pixels)));
     }
     return map;
   }
 
   std::string call(const WireMap& request) {
     if (!socket_) fail("the connection to the policy server was lost, and the episode with it; call reset");
+    if (const std::size_t size = request.bytes().size(); size > max_message_mb_ << 20) {
+      reject("these frames take {} MB, and the server allows {}; start it with --set serve.max_message_mb={}",
+             size >> 20, max_message_mb_, (size >> 20) + 1);
+    }
     // A failure leaves no socket, so that a late reply can never be taken for that of a later request.
     std::unique_ptr<WebSocket> socket = std::move(socket_);
     WebSocket::Message reply = socket->exchange(request.bytes());
@@ -88,28 +82,29 @@ class RemoteAgent::Impl {
     const WireValue fields = WireValue::parse(greeting);
     if (!fields.find("tvla")) reject("{}:{} is not `tvla serve`", options_.host, options_.port);
     PolicyInfo described = read_policy_description(parse_json(fields.at("tvla").text(), "the server's greeting"));
+    const std::optional<WireValue> limit = fields.find("max_message_mb");
+    max_message_mb_ = limit ? limit->count() : kLargestMessageMb;
     socket_ = std::move(socket);
     return described;
   }
 
   RemoteOptions options_;
   std::unique_ptr<WebSocket> socket_;
+  std::uint64_t max_message_mb_ = 0;
+  PolicyInfo info_;  // after all that `connect` sets
   std::uint64_t episode_ = 0;
   std::uint64_t seed_ = 0;
-
- public:
-  const PolicyInfo info;
-  std::string instruction;
-  std::optional<double> next_call;
+  std::string instruction_;
+  std::optional<double> next_call_;
 };
 
 RemoteAgent::RemoteAgent(RemoteOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
 RemoteAgent::~RemoteAgent() = default;
 
-const PolicyInfo& RemoteAgent::info() const { return impl_->info; }
+const PolicyInfo& RemoteAgent::info() const { return impl_->info(); }
 void RemoteAgent::reset(std::string_view instruction, std::uint64_t seed) { impl_->reset(instruction, seed); }
-void RemoteAgent::set_instruction(std::string_view instruction) { impl_->instruction = instruction; }
-void RemoteAgent::expect_call_at(double time) { impl_->next_call = time; }
+void RemoteAgent::set_instruction(std::string_view instruction) { impl_->set_instruction(instruction); }
+void RemoteAgent::expect_call_at(double time) { impl_->expect_call_at(time); }
 
 void RemoteAgent::observe(const Observation& observation) {
   if (info().history_frames > 0) impl_->call(impl_->request(observation).add("act", false));

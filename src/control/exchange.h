@@ -22,7 +22,7 @@ struct TickRecord {
 };
 
 /// Everything that the control thread shares with others. It holds no lock.
-struct Link {
+struct Exchange {
   static_assert(std::atomic<double>::is_always_lock_free && std::atomic<std::uint64_t>::is_always_lock_free);
 
   /// ControllerCounters, for any thread to read.
@@ -31,7 +31,7 @@ struct Link {
     std::atomic<double> latency, max_observation_age;
   };
 
-  explicit Link(const ControlSettings& settings)
+  explicit Exchange(const ControlSettings& settings)
       : records(record_capacity(settings.options), {.state = std::vector<double>(settings.info.state.size()),
                                                     .command = std::vector<double>(settings.width())}),
         plans(4, Plan(settings)),
@@ -62,9 +62,5 @@ struct Link {
     return static_cast<std::size_t>(std::min(2 * options.worker_timeout / options.period + 16, 65536.0));
   }
 };
-
-inline bool all_finite(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
-}
 
 }  // namespace tvla
