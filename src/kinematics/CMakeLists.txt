@@ -12,4 +12,5 @@ tvla_add_library(kinematics FOLDERS kinematics
           yaml-cpp::yaml-cpp
   PRECOMPILE <Eigen/Geometry>)
 target_compile_options(tvla_kinematics PRIVATE -ffp-contract=off)  # rasteriser.cpp says why
-tvla_add_tests(kinematics FOLDERS kinematics LINK tvla::kinematics hwy::hwy PRECOMPILE <Eigen/Geometry>)
+tvla_add_tests(kinematics FOLDERS kinematics LINK tvla::kinematics console_bridge::console_bridge hwy::hwy
+               PRECOMPILE <Eigen/Geometry>)

@@ -135,7 +135,8 @@ class RobotBuilder {
     return sized(Kind::mesh, to_vector(mesh->scale), found.value_or(""));
   }
 
-  std::optional<fs::path> find_mesh(std::string_view name) const {
+  std::optional<fs::path> find_mesh(std::string name) const {
+    std::ranges::replace(name, '\\', '/');  // as exporters on Windows write paths
     const fs::path folder = fs::absolute(file_).lexically_normal().parent_path();
     constexpr std::string_view kPackage = "package://";
     constexpr std::string_view kFile = "file://";

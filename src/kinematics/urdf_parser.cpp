@@ -13,15 +13,19 @@ namespace {
 
 constexpr int kMostLinks = 4096;
 
-// urdfdom reports through a process-wide logger, which this borrows for as long as it lives.
+// urdfdom reports through a process-wide logger, which this borrows for as long as it lives. The logger
+// remembers two handlers, and both are put back.
 class CollectedErrors : public console_bridge::OutputHandler {
  public:
   CollectedErrors() {
+    console_bridge::restorePreviousOutputHandler();  // a swap, and the only way to learn the previous one
+    previous_ = console_bridge::getOutputHandler();
     console_bridge::useOutputHandler(this);
     console_bridge::setLogLevel(console_bridge::CONSOLE_BRIDGE_LOG_ERROR);
   }
   ~CollectedErrors() override {
-    console_bridge::restorePreviousOutputHandler();
+    console_bridge::useOutputHandler(previous_);
+    console_bridge::useOutputHandler(current_);
     console_bridge::setLogLevel(level_);
   }
 
@@ -33,6 +37,8 @@ class CollectedErrors : public console_bridge::OutputHandler {
   static inline std::mutex mutex_;
   std::scoped_lock<std::mutex> lock_{mutex_};
   console_bridge::LogLevel level_ = console_bridge::getLogLevel();
+  OutputHandler* current_ = console_bridge::getOutputHandler();
+  OutputHandler* previous_ = nullptr;
 };
 
 bool is_macro(const tinyxml2::XMLElement& element) { return std::string_view(element.Name()).starts_with("xacro:"); }

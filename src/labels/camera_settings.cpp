@@ -7,8 +7,10 @@
 namespace tvla {
 namespace {
 
-constexpr Named<Resize> kResizes[] = {
-    {"same_shape", Resize::same_shape}, {"stretch", Resize::stretch}, {"crop", Resize::crop}, {"pad", Resize::pad}};
+constexpr Named<Reshaping> kReshapings[] = {{"same_shape", Reshaping::same_shape},
+                                            {"stretch", Reshaping::stretch},
+                                            {"crop", Reshaping::crop},
+                                            {"pad", Reshaping::pad}};
 
 Camera read_numbers(const Config& section) {
   const double fx = section.within("fx", std::nullopt, 1.0, 1e6);
@@ -36,7 +38,7 @@ Camera assume_size(Camera camera, ImageSize size) {
 }  // namespace
 
 Intrinsics Intrinsics::read(const Config& section, const std::optional<fs::path>& file) {
-  Intrinsics intrinsics{.resize = section.choice("resize", kResizes, Resize::same_shape)};
+  Intrinsics intrinsics{.resize = section.choice("resize", kReshapings, Reshaping::same_shape)};
   if (file) {
     intrinsics.camera = read_camera(*file, {section.get<std::string>("entry", ""), section.get("rectified", false)});
   } else if (section.find<double>("fovy_degrees")) {
@@ -70,14 +72,14 @@ Camera Intrinsics::at(ImageSize size) const {
 
   const double x = static_cast<double>(size.width) / stated.width;
   const double y = static_cast<double>(size.height) / stated.height;
-  if (resize == Resize::same_shape && std::abs(x / y - 1) > 0.01) {
+  if (resize == Reshaping::same_shape && std::abs(x / y - 1) > 0.01) {
     reject(
         "the camera was calibrated at {} x {}, and the images are {} x {}; set `resize` in the intrinsics to stretch, "
         "crop or pad, whichever made the one from the other",
         stated.width, stated.height, size.width, size.height);
   }
-  if (resize == Resize::same_shape || resize == Resize::stretch) return stated.resized(size.width, size.height);
-  const double scale = resize == Resize::crop ? std::max(x, y) : std::min(x, y);
+  if (resize == Reshaping::same_shape || resize == Reshaping::stretch) return stated.resized(size.width, size.height);
+  const double scale = resize == Reshaping::crop ? std::max(x, y) : std::min(x, y);
   return stated.recentred(std::lround(size.width / scale), std::lround(size.height / scale))
       .resized(size.width, size.height);
 }

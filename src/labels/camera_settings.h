@@ -11,13 +11,13 @@
 namespace tvla {
 
 /// How a video was made from the images that the camera was calibrated on, if their shapes differ.
-enum class Resize { same_shape, stretch, crop, pad };
+enum class Reshaping { same_shape, stretch, crop, pad };
 
 /// `camera.intrinsics`.
 struct Intrinsics {
   Camera camera;               ///< Its size is 0 by 0 if none was stated.
   std::optional<double> fovy;  ///< rad; in place of `camera`'s focal lengths and centre
-  Resize resize = Resize::same_shape;
+  Reshaping resize = Reshaping::same_shape;
 
   /// Without a `file`, `section` holds `fovy_degrees`, or `fx`, `fy`, `cx` and `cy`.
   static Intrinsics read(const Config& section, const std::optional<fs::path>& file);

@@ -50,11 +50,15 @@ std::optional<int> find_element(const JointFeed& feed, const Joint& joint, const
 
 }  // namespace
 
+bool is_far_outside_limits(const Joint& joint, double value) {
+  const double margin = joint.kind == JointKind::revolute ? 0.5 : (joint.upper - joint.lower) / 2;
+  return value < joint.lower - margin || value > joint.upper + margin;
+}
+
 double joint_value(const Joint& joint, const JointFeed& feed, double recorded,
                    const std::function<std::string()>& source) {
   const double value = feed.scale * recorded + feed.offset;
-  const double margin = joint.kind == JointKind::revolute ? 0.5 : (joint.upper - joint.lower) / 2;
-  if (feed.check_limits && (value < joint.lower - margin || value > joint.upper + margin)) {
+  if (feed.check_limits && is_far_outside_limits(joint, value)) {
     reject(
         "{}: the joint `{}` is at {:.3g}, far outside its limits of {:.3g} to {:.3g}. The likely cause is the joint "
         "units (set `robot.joints.unit: degrees`, or a `scale` under `robot.joints.map`), the order of the joints, "

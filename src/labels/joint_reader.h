@@ -7,8 +7,10 @@
 
 namespace tvla {
 
-/// A recorded number as a joint's value. Rejects one far outside the URDF's limits, which is in another unit or order;
-/// `source` then says where it is from.
+/// Further than a real joint goes, so that the value is in another unit, or belongs to another joint.
+bool is_far_outside_limits(const Joint& joint, double value);
+
+/// A recorded number as a joint's value. Rejects one far outside the limits; `source` says where it is from.
 double joint_value(const Joint& joint, const JointFeed& feed, double recorded,
                    const std::function<std::string()>& source);
 

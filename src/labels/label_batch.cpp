@@ -29,9 +29,10 @@ bool is_current(const fs::path& path, const Metadata& provenance) try {
 }
 
 struct EpisodeWriter {
-  const Scene& scene;
+  const RecordedScene& scene;
   const RobotSurface& surface;
   const LabelSettings& settings;
+  const std::optional<EpisodeCheck>& check;
   const fs::path& folder;
   Provenance provenance;
   Progress progress;
@@ -48,6 +49,7 @@ struct EpisodeWriter {
       return {Outcome::Kind::kept, sum(LabelFile(path).coverage())};
     }
 
+    if (check) check->require_match(episode, motion);
     std::optional<DenseWriter> dense;
     if (settings.dense) dense.emplace(folder, id, motion, settings.rules.grid, made_from);
     for (const fs::path& stale : DenseWriter::paths(folder, id)) {
@@ -77,8 +79,9 @@ void tally(BatchResult& result, const Episode& episode, const Outcome& outcome) 
 
 }  // namespace
 
-BatchResult label_batch(const Scene& scene, const RobotSurface& surface, const LabelSettings& settings,
-                        const fs::path& folder, const std::atomic<bool>& stop) {
+BatchResult label_batch(const RecordedScene& scene, const RobotSurface& surface, const LabelSettings& settings,
+                        const std::optional<EpisodeCheck>& check, const fs::path& folder,
+                        const std::atomic<bool>& stop) {
   const std::vector<Episode>& episodes = scene.recording().episodes();
   std::vector<int> own;
   std::int64_t frames = 0;
@@ -89,7 +92,7 @@ BatchResult label_batch(const Scene& scene, const RobotSurface& surface, const L
   const auto count = static_cast<int>(own.size());
   const int threads_per_episode = std::max(1, settings.threads / std::max(1, count));
 
-  EpisodeWriter writer{scene, surface, settings, folder, {scene.robot(), settings.rules}, {"labelling", frames}};
+  EpisodeWriter writer{scene, surface, settings, check, folder, {scene.robot(), settings.rules}, {"labelling", frames}};
   std::vector<Outcome> outcomes(count);
   parallel_for(count, settings.threads, [&](int index) {
     try {

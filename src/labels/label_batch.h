@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "labels/scene.h"
+#include "labels/episode_check.h"
 
 namespace tvla {
 
@@ -18,7 +18,8 @@ struct BatchResult {
 };
 
 /// Labels the episodes of the settings' shard into `folder`, one file each, and carries on past bad ones.
-BatchResult label_batch(const Scene& scene, const RobotSurface& surface, const LabelSettings& settings,
-                        const fs::path& folder, const std::atomic<bool>& stop);
+BatchResult label_batch(const RecordedScene& scene, const RobotSurface& surface, const LabelSettings& settings,
+                        const std::optional<EpisodeCheck>& check, const fs::path& folder,
+                        const std::atomic<bool>& stop);
 
 }  // namespace tvla

@@ -10,7 +10,7 @@
 #include "core/errors.h"
 #include "core/workers.h"
 #include "labels/dense_writer.h"
-#include "labels/label_folder.h"
+#include "labels/output_folder.h"
 #include "labels/provenance.h"
 
 namespace tvla {

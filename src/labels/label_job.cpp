@@ -6,7 +6,7 @@
 #include "core/log.h"
 #include "labels/label_batch.h"
 #include "labels/label_file.h"
-#include "labels/label_folder.h"
+#include "labels/output_folder.h"
 #include "labels/overlays.h"
 #include "labels/self_check.h"
 
@@ -19,7 +19,7 @@ Recording open_past_bad_episodes(DatasetSettings dataset) {
   return Recording(dataset);
 }
 
-void write_videos(const Scene& scene, const RobotSurface& surface, const LabelSettings& settings,
+void write_videos(const RecordedScene& scene, const RobotSurface& surface, const LabelSettings& settings,
                   const fs::path& folder) {
   const std::vector<Episode>& episodes = scene.recording().episodes();
   for (const std::int64_t id : settings.videos) {
@@ -30,7 +30,16 @@ void write_videos(const Scene& scene, const RobotSurface& surface, const LabelSe
   }
 }
 
-Json check(const Scene& scene, const RobotSurface& surface, const LabelSettings& settings, const fs::path& folder) {
+void require_metres(const RecordedScene& scene) {
+  constexpr int kEpisodes = 8;
+  for (const auto& [episode, motion] : sample_episodes(scene, kEpisodes)) {
+    const std::vector<Pose> X_WL = motion.link_poses_at(0);
+    require_within_sight(X_WL, motion.camera_pose_at(0, X_WL));
+  }
+}
+
+Json check(const RecordedScene& scene, const RobotSurface& surface, const LabelSettings& settings,
+           const fs::path& folder) {
   if (!settings.check) return "off";
   const CheckResult result = check_against_video(scene, surface, settings.check_pairs, settings.threads);
   if (result.verdict == Verdict::failed) {
@@ -43,7 +52,7 @@ Json check(const Scene& scene, const RobotSurface& surface, const LabelSettings&
   return {{"verdict", name_of(result.verdict, kVerdicts)}, {"agreement", result.agreement}, {"pairs", result.pairs}};
 }
 
-void warn_of_doubts(const Scene& scene, const BatchResult& batch, Json& result) {
+void warn_of_doubts(const RecordedScene& scene, const BatchResult& batch, Json& result) {
   if (!batch.out_of_view.empty()) {
     if (batch.coverage == 0 && batch.out_of_view.size() == scene.recording().episodes().size())
       reject("the robot is never in view; check `camera.pose`, with its `axes` and `direction`");
@@ -60,8 +69,10 @@ void warn_of_doubts(const Scene& scene, const BatchResult& batch, Json& result) 
 
 Json label_dataset(const Job& job, const DatasetSettings& dataset, SceneSettings scene_settings, LabelSettings settings,
                    const std::atomic<bool>& stop, std::vector<std::string>& problems) {
-  const Scene scene(std::move(scene_settings), open_past_bad_episodes(dataset), calibration_file(job, dataset.name));
+  const RecordedScene scene(std::move(scene_settings), open_past_bad_episodes(dataset),
+                            calibration_file(job, dataset.name));
   settings.rules.grid.camera = scene.recorded_camera().name;
+  require_metres(scene);
   const RobotSurface surface(scene.robot());
   const fs::path folder = job.labels_folder() / dataset.name;
   claim_folder(folder, "label");
@@ -70,9 +81,11 @@ Json label_dataset(const Job& job, const DatasetSettings& dataset, SceneSettings
     write_videos(scene, surface, settings, folder);
   }
   Json result = {{"folder", folder}, {"check", check(scene, surface, settings, folder)}};
+  std::optional<EpisodeCheck> episode_check;
+  if (settings.check) episode_check.emplace(scene, surface);
 
   const auto start = std::chrono::steady_clock::now();
-  BatchResult batch = label_batch(scene, surface, settings, folder, stop);
+  BatchResult batch = label_batch(scene, surface, settings, episode_check, folder, stop);
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
   if (stop) fail("stopped after {} episodes; run the same command again to carry on", batch.written + batch.kept);
   result.update({{"episodes_written", batch.written},

@@ -43,7 +43,7 @@ LabelSet::LabelSet(const Job& job, const Recording& recording) : files_(std::mak
   const fs::path folder = job.labels_folder() / dataset;
   if (!fs::exists(folder))
     reject("there are no flow labels in {}; run `tvla label` on this job first", folder.string());
-  const Scene scene(read_scene_settings(job, dataset), recording, calibration_file(job, dataset));
+  const RecordedScene scene(read_scene_settings(job, dataset), recording, calibration_file(job, dataset));
   files_->rules = read_label_settings(job).rules;
   files_->rules.grid.camera = scene.recorded_camera().name;
   LabelGrid model = grid_of_model(job);

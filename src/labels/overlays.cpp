@@ -14,7 +14,7 @@ namespace {
 
 class OverlayPainter {
  public:
-  OverlayPainter(const Scene& scene, int episode, const RobotSurface& surface, const LabelRules& rules)
+  OverlayPainter(const RecordedScene& scene, int episode, const RobotSurface& surface, const LabelRules& rules)
       : scene_(scene),
         episode_(episode),
         rules_(rules),
@@ -68,7 +68,7 @@ class OverlayPainter {
     }
   }
 
-  const Scene& scene_;
+  const RecordedScene& scene_;
   int episode_;
   const LabelRules& rules_;
   EpisodeScene motion_;
@@ -79,7 +79,7 @@ class OverlayPainter {
 
 }  // namespace
 
-void write_overlays(const Scene& scene, const RobotSurface& surface, const LabelRules& rules, int count,
+void write_overlays(const RecordedScene& scene, const RobotSurface& surface, const LabelRules& rules, int count,
                     const fs::path& folder) {
   const std::vector<Episode>& episodes = scene.recording().episodes();
   AtomicFolder pictures(folder);
@@ -96,7 +96,7 @@ void write_overlays(const Scene& scene, const RobotSurface& surface, const Label
   pictures.commit();
 }
 
-void write_overlay_video(const Scene& scene, const RobotSurface& surface, const LabelRules& rules, int episode,
+void write_overlay_video(const RecordedScene& scene, const RobotSurface& surface, const LabelRules& rules, int episode,
                          const fs::path& file) {
   constexpr int kFramesPerRead = 32;
   const OverlayPainter painter(scene, episode, surface, rules);

@@ -7,6 +7,15 @@
 #include "data/pixels.h"
 
 namespace tvla {
+namespace {
+
+cv::Mat brightest_channel(const cv::Mat& picture) {
+  std::array<cv::Mat, 3> channels;
+  cv::split(picture, channels.data());
+  return cv::max(cv::max(channels[0], channels[1]), channels[2]);
+}
+
+}  // namespace
 
 cv::Mat to_picture(const Image& frame, const Camera& camera) {
   cv::Mat picture;
@@ -21,10 +30,17 @@ Image to_image(const cv::Mat& picture) {
   return image;
 }
 
-cv::Mat brightest_channel(const cv::Mat& picture) {
-  std::array<cv::Mat, 3> channels;
-  cv::split(picture, channels.data());
-  return cv::max(cv::max(channels[0], channels[1]), channels[2]);
+// The median difference is the video's noise, since most of a picture stands still.
+cv::Mat changed(const cv::Mat& a, const cv::Mat& b) {
+  constexpr double kLeastChange = 12;  // of 255
+  cv::Mat difference;
+  cv::absdiff(a, b, difference);
+  difference = brightest_channel(difference);
+  std::vector<std::uint8_t> values = difference.reshape(1, 1);
+  std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
+  const double threshold = std::max(kLeastChange, 4.0 * values[values.size() / 2]);
+  difference.convertTo(difference, CV_8U, 255 / threshold, -127.5);
+  return difference;
 }
 
 cv::Mat to_mask(const Image& mask) {

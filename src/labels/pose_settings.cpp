@@ -8,6 +8,8 @@ namespace {
 constexpr Named<PoseLayout> kRotationKeys[] = {
     {"rpy", PoseLayout::xyz_rpy}, {"quaternion_xyzw", PoseLayout::xyz_xyzw}, {"quaternion_wxyz", PoseLayout::xyz_wxyz}};
 
+bool is_over_a_turn(double radians) { return std::abs(radians) > 361 * kDegree; }
+
 // The complaints about numbers do not know their line; this gives them the key's.
 Pose located(const Config& section, std::string_view key, std::span<const double> row, PoseLayout layout) try {
   return pose_from_row(row, layout, "is not a pose");
@@ -64,6 +66,9 @@ std::optional<Pose> find_pose(const Config& section) {
   for (const auto& [key, layout] : kRotationKeys) {
     const auto rotation = section.find<std::vector<double>>(key);
     if (!rotation) continue;
+    if (layout == PoseLayout::xyz_rpy && std::ranges::any_of(*rotation, is_over_a_turn)) {
+      section.reject(key, "has an angle of over a whole turn; give radians, not degrees");
+    }
     row.insert(row.end(), rotation->begin(), rotation->end());
     return located(section, key, row, layout);
   }

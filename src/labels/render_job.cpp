@@ -5,7 +5,7 @@
 #include "labels/camera_settings.h"
 #include "labels/pictures.h"
 #include "labels/robot_settings.h"
-#include "tvla/kinematics/mesh.h"
+#include "labels/scene.h"
 
 namespace tvla {
 namespace {
@@ -31,6 +31,15 @@ Json run_render(const RenderRequest& request, const Config& settings) {
   const Robot robot = load_urdf(request.urdf, options);
   const std::vector<Pose> X_WL = link_poses(robot, request.joints);
   const Pose X_WC = pose_from_row(request.pose, PoseLayout::xyz_xyzw, "--pose");
+  require_within_sight(X_WL, X_WC);
+  for (std::size_t i = 0; i < robot.joints.size(); ++i) {
+    const Joint& joint = robot.joints[i];
+    if (!is_far_outside_limits(joint, request.joints[i])) continue;
+    reject(
+        "--joints puts `{}` at {}, far outside its limits of {:.3g} to {:.3g}; give radians and metres, in the order "
+        "of `tvla inspect`",
+        joint.name, request.joints[i], joint.lower, joint.upper);
+  }
   std::optional<Image> photograph;
   ImageSize size{intrinsics.camera.width, intrinsics.camera.height};
   if (!request.over.empty()) {
@@ -50,28 +59,6 @@ Json run_render(const RenderRequest& request, const Config& settings) {
     write_png(request.out, picture);
   }
   return {{"width", size.width}, {"height", size.height}, {"robot_coverage", image.coverage()}};
-}
-
-Json describe_urdf(const fs::path& file, const Config& settings) {
-  const UrdfOptions options = read_urdf_options(settings);
-  settings.reject_unread();
-  const Robot robot = load_urdf(file, options);
-  Json joints = Json::object();
-  for (const Joint& joint : robot.joints) {
-    const bool turns = joint.kind == JointKind::revolute;
-    joints[joint.name] = std::isinf(joint.lower)
-                             ? fmt::format("{}, no limits", turns ? "revolute" : "prismatic")
-                             : fmt::format("{} to {} {}", joint.lower, joint.upper, turns ? "rad" : "m");
-  }
-  Json links = Json::object();
-  std::size_t triangles = 0;
-  for (const Link& link : robot.links) {
-    const std::size_t own = link_mesh(link).triangles.size();
-    links[link.name] = own;
-    triangles += own;
-  }
-  return {
-      {"root", robot.links.front().name}, {"joints", joints}, {"triangles", triangles}, {"triangles_by_link", links}};
 }
 
 }  // namespace tvla

@@ -17,7 +17,4 @@ struct RenderRequest {
 /// `tvla render`. `settings` may hold the keys of `read_urdf_options`, and `entry`, `rectified`, `size` and `resize`.
 Json run_render(const RenderRequest& request, const Config& settings);
 
-/// For `tvla inspect`. Reads every mesh.
-Json describe_urdf(const fs::path& file, const Config& settings);
-
 }  // namespace tvla

@@ -1,6 +1,7 @@
 #include "labels/scene.h"
 
 #include <numbers>
+#include <set>
 
 #include "core/errors.h"
 
@@ -32,13 +33,29 @@ std::vector<Pose> EpisodeScene::link_poses_at(int frame) const {
   return link_poses(*robot, {values.data(), robot->joints.size()});
 }
 
-SurfaceImage EpisodeScene::render(const Renderer& renderer, int frame) const {
-  const std::vector<Pose> X_WL = link_poses_at(frame);
-  const Pose& mount = X_PC.size() == 1 ? X_PC.front() : X_PC.at(frame);
-  return renderer.render(X_WL, camera_link < 0 ? mount : X_WL[camera_link] * mount);
+std::vector<int> EpisodeScene::frames_along_path(int count) const {
+  std::vector<double> travelled{0};
+  for (Eigen::Index frame = 1; frame < q.cols(); ++frame) {
+    travelled.push_back(travelled.back() + (q.col(frame) - q.col(frame - 1)).norm());
+  }
+  std::set<int> frames;
+  for (int i = 0; i < count; ++i) {
+    frames.insert(std::ranges::lower_bound(travelled, travelled.back() * (i + 0.5) / count) - travelled.begin());
+  }
+  return {frames.begin(), frames.end()};
 }
 
-Scene::Scene(SceneSettings settings, const Recording& recording, const fs::path& calibration)
+Pose EpisodeScene::camera_pose_at(int frame, std::span<const Pose> X_WL) const {
+  const Pose& mount = X_PC.size() == 1 ? X_PC.front() : X_PC.at(frame);
+  return camera_link < 0 ? mount : X_WL[camera_link] * mount;
+}
+
+SurfaceImage EpisodeScene::render(const Renderer& renderer, int frame) const {
+  const std::vector<Pose> X_WL = link_poses_at(frame);
+  return renderer.render(X_WL, camera_pose_at(frame, X_WL));
+}
+
+RecordedScene::RecordedScene(SceneSettings settings, const Recording& recording, const fs::path& calibration)
     : recording_(recording),
       joints_(settings.robot, recording),
       robot_(std::make_shared<Robot>(std::move(settings.robot.robot))),
@@ -54,12 +71,12 @@ Scene::Scene(SceneSettings settings, const Recording& recording, const fs::path&
   }
 }
 
-Flip Scene::orientation() const {
+Flip RecordedScene::orientation() const {
   static_assert(static_cast<int>(Flip::both) == 3, "a flip is a bit for each axis");
   return static_cast<Flip>(static_cast<int>(recorded_camera().orientation) ^ static_cast<int>(rig_.flip));
 }
 
-EpisodeScene Scene::episode(int episode) const {
+EpisodeScene RecordedScene::episode(int episode) const {
   const RecordedCamera& recorded = recorded_camera();
   std::optional<RecordedCalibration> stored;
   if (!rig_.poses || !rig_.intrinsics) {
@@ -73,7 +90,7 @@ EpisodeScene Scene::episode(int episode) const {
   return {robot_, joints_.read(episode), time_offset_, camera, camera_link_, camera_poses(episode, stored)};
 }
 
-std::vector<Pose> Scene::camera_poses(int episode, const std::optional<RecordedCalibration>& stored) const {
+std::vector<Pose> RecordedScene::camera_poses(int episode, const std::optional<RecordedCalibration>& stored) const {
   const std::int64_t id = recording_.episodes()[episode].id;
   const std::string source = fmt::format("{}, episode {}", recording_.settings().name, id);
   std::vector<Pose> X_PC;
@@ -94,6 +111,30 @@ std::vector<Pose> Scene::camera_poses(int episode, const std::optional<RecordedC
     X_PC.push_back(poses.convention.apply(pose_from_row(row, poses.layout, source + ", " + poses.column)));
   }
   return X_PC;
+}
+
+std::map<int, EpisodeScene> sample_episodes(const RecordedScene& scene, int count) {
+  const auto total = static_cast<int>(scene.recording().episodes().size());
+  count = std::min(count, total);
+  std::map<int, EpisodeScene> episodes;
+  std::string problem;
+  for (int index = 0; index < count; ++index) {
+    try {
+      episodes.emplace(spread(index, count, total), scene.episode(spread(index, count, total)));
+    } catch (const InputError& error) {
+      if (problem.empty()) problem = error.what();
+    }
+  }
+  if (episodes.empty()) throw InputError(problem);
+  return episodes;
+}
+
+void require_within_sight(std::span<const Pose> X_WL, const Pose& X_WC) {
+  constexpr double kFurthest = 20;  // m
+  const auto distance = [&](const Pose& link) { return (link.translation() - X_WC.translation()).norm(); };
+  if (const double nearest = std::ranges::min(X_WL | std::views::transform(distance)); nearest > kFurthest) {
+    reject("the camera is {:.0f} m from the robot; give the positions of both in metres, not millimetres", nearest);
+  }
 }
 
 int find_camera(const Recording& recording, const std::string& name) {

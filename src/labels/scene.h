@@ -18,15 +18,18 @@ struct EpisodeScene {
   std::vector<Pose> X_PC;  ///< One, or one a frame.
 
   int length() const { return static_cast<int>(q.cols()); }
+  /// Up to `count` frames, spread over the distance that the joints travel.
+  std::vector<int> frames_along_path(int count) const;
   std::vector<Pose> link_poses_at(int frame) const;
+  Pose camera_pose_at(int frame, std::span<const Pose> X_WL) const;
   SurfaceImage render(const Renderer& renderer, int frame) const;
 };
 
 /// A robot and a camera, bound to the dataset that recorded them.
-class Scene {
+class RecordedScene {
  public:
   /// `calibration` is the file of `tvla calibrate`, which supplies what the settings leave out if it exists.
-  Scene(SceneSettings settings, const Recording& recording, const fs::path& calibration = {});
+  RecordedScene(SceneSettings settings, const Recording& recording, const fs::path& calibration = {});
 
   const Recording& recording() const { return recording_; }
   const Robot& robot() const { return *robot_; }
@@ -53,6 +56,13 @@ class Scene {
   int camera_index_;
   int camera_link_ = -1;
 };
+
+/// The episodes that a check or a calibration looks at: up to `count`, spread over the recording, bad ones left out.
+/// Rejects with the first one's problem if all are bad.
+std::map<int, EpisodeScene> sample_episodes(const RecordedScene& scene, int count);
+
+/// Rejects a camera so far from every link that the lengths must be in another unit.
+void require_within_sight(std::span<const Pose> X_WL, const Pose& X_WC);
 
 /// The position of the camera `name`, or of the first if it is empty.
 int find_camera(const Recording& recording, const std::string& name);

@@ -130,7 +130,7 @@ void examine_timing(Inquiry& inquiry, double given, bool poor) {
 
 }  // namespace
 
-CheckResult check_against_video(const Scene& scene, const RobotSurface& surface, int pairs, int threads) {
+CheckResult check_against_video(const RecordedScene& scene, const RobotSurface& surface, int pairs, int threads) {
   const VideoMotion video(scene, surface, pairs, threads);
   Inquiry inquiry(video);
   const Agreement& given = inquiry.given();

@@ -18,6 +18,6 @@ struct CheckResult {
 
 /// Compares the rendered motion with the optical flow of about `pairs` pairs of frames, and with what the usual
 /// mistakes in a job would give. The result does not depend on `threads`.
-CheckResult check_against_video(const Scene& scene, const RobotSurface& surface, int pairs, int threads);
+CheckResult check_against_video(const RecordedScene& scene, const RobotSurface& surface, int pairs, int threads);
 
 }  // namespace tvla

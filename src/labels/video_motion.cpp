@@ -31,24 +31,7 @@ double moving_share(const cv::Mat_<cv::Vec2f>& flow) {
   return static_cast<double>(std::count_if(flow.begin(), flow.end(), moves)) / static_cast<double>(flow.total());
 }
 
-}  // namespace
-
-std::map<int, EpisodeScene> sample_episodes(const Scene& scene, int count) {
-  const auto total = static_cast<int>(scene.recording().episodes().size());
-  count = std::min(count, total);
-  std::map<int, EpisodeScene> episodes;
-  std::string problem;
-  for (int index = 0; index < count; ++index) {
-    try {
-      episodes.emplace(spread(index, count, total), scene.episode(spread(index, count, total)));
-    } catch (const InputError& error) {
-      if (problem.empty()) problem = error.what();
-    }
-  }
-  if (episodes.empty()) throw InputError(problem);
-  return episodes;
-}
-
+// Up to `count` frames t, spread over the moments at which the joints move from t to t + `gap`.
 std::vector<int> moving_moments(const EpisodeScene& episode, int count, int gap) {
   const int candidates = episode.length() - gap;
   if (candidates < 1) return {};
@@ -62,7 +45,9 @@ std::vector<int> moving_moments(const EpisodeScene& episode, int count, int gap)
   return chosen;
 }
 
-VideoMotion::VideoMotion(const Scene& scene, RobotSurface surface, int pairs, int threads)
+}  // namespace
+
+VideoMotion::VideoMotion(const RecordedScene& scene, RobotSurface surface, int pairs, int threads)
     : surface_(std::move(surface)),
       gap_(std::max<int>(1, std::lround(kGapSeconds * scene.recording().fps()))),
       threads_(threads) {

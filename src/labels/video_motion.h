@@ -7,13 +7,6 @@
 
 namespace tvla {
 
-/// The episodes that a check or a calibration looks at: up to `count`, spread over the recording, bad ones left out.
-/// Rejects with the first one's problem if all are bad.
-std::map<int, EpisodeScene> sample_episodes(const Scene& scene, int count);
-
-/// Up to `count` frames t, spread over the moments at which the joints move from t to t + `gap`.
-std::vector<int> moving_moments(const EpisodeScene& episode, int count, int gap);
-
 /// How far the rendered motion is the motion in the video. Counts are of robot pixels that move in either.
 struct Agreement {
   double agreeing = 0;
@@ -31,7 +24,7 @@ class VideoMotion {
   /// Rewrites a scene as it would be if one of the job's settings were different.
   using Change = std::function<void(EpisodeScene&)>;
 
-  VideoMotion(const Scene& scene, RobotSurface surface, int pairs, int threads);
+  VideoMotion(const RecordedScene& scene, RobotSurface surface, int pairs, int threads);
 
   int pair_count() const;
   /// Whether anything at all moves in most of the pairs.

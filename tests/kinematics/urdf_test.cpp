@@ -1,3 +1,5 @@
+#include <console_bridge/console.h>
+
 #include <locale>
 #include <numbers>
 
@@ -85,11 +87,22 @@ TEST(Urdf, PackagesAreFoundAroundTheFileOrWhereTheyAreSaidToBe) {
         .file;
   };
   EXPECT_EQ(found("package://robots/arm/meshes/near.stl", {}), folder / "meshes/near.stl");
+  EXPECT_EQ(found(R"(package://arm\meshes\near.stl)", {}), folder / "meshes/near.stl");
   EXPECT_EQ(found("package://other/parts/far.stl", {.packages = {{"other", folder / "elsewhere"}}}),
             folder / "elsewhere/parts/far.stl");
   EXPECT_TRUE(load_text(folder, link_text("a", R"(<mesh filename="gone.stl"/>)"), {.hidden_links = {"a"}})
                   .links[0]
                   .shapes.empty());
+}
+
+TEST(Urdf, TheHostsLogHandlersAreLeftAsTheyWere) {
+  console_bridge::OutputHandler* const original = console_bridge::getOutputHandler();
+  console_bridge::OutputHandlerSTD hosts;
+  console_bridge::useOutputHandler(&hosts);
+  load_text(TemporaryFolder(), kTwoLinks + joint_text("fixed", "a", "b", ""));
+  EXPECT_EQ(console_bridge::getOutputHandler(), &hosts);
+  console_bridge::restorePreviousOutputHandler();
+  EXPECT_EQ(console_bridge::getOutputHandler(), original);
 }
 
 TEST(Urdf, ACommaLocaleChangesNothing) {

@@ -61,6 +61,14 @@ TEST_F(Calibrate, SaysSoWhenTheMotionDoesNotDetermineTheCamera) {
   EXPECT_THAT(rejection([&] { label({"camera.pose=null"}); }), HasSubstr("run `tvla calibrate`"));
 }
 
+TEST_F(Calibrate, AFailureLeavesAnEarlierCalibrationAlone) {
+  write_file(folder_ / "out/calibration/.tvla-calibrate", "");
+  write_file(calibration_file(job(), "boxes"), "earlier");
+  const Job glitched = job({"camera.name=frozen", "robot.joints={column: glitch, names: turret_joint, others: zero}"});
+  EXPECT_THAT(rejection([&] { run_calibrate_job(glitched); }), HasSubstr("doubtful/camera.yaml"));
+  EXPECT_EQ(read_file(calibration_file(job(), "boxes")), "earlier");
+}
+
 TEST_F(Calibrate, LabellingReadsAFileOfVersionOneAndRefusesANewerOne) {
   std::string text = read_file(source_path("tests/labels/fixtures/camera.yaml"));
   write_file(calibration_file(job(), "boxes"), text);

@@ -1,6 +1,6 @@
 #include "labels/box_arm.h"
 #include "labels/label_file.h"
-#include "labels/label_folder.h"
+#include "labels/label_inspection.h"
 
 namespace tvla::test {
 namespace {
@@ -75,6 +75,20 @@ TEST_F(LabelSetTest, AChangedMeshMakesLabelsStale) {
   label();
   write_file(folder_ / "base.obj", "v 0 0 0\nv 0.2 0 0\nv 0 0.1 0\nf 1 2 3\n");
   EXPECT_THAT(rejection([&] { open(); }), HasSubstr("other meshes;"));
+}
+
+TEST_F(LabelSetTest, AStoredSetOfVersionOneStillFitsItsJobAndMeansTheSame) {
+  write_file(episode_path(labels(), 0), read_file(source_path("tests/labels/fixtures/episode_000000.safetensors")));
+  write_file(calibration_file(job(), "boxes"), read_file(source_path("tests/labels/fixtures/camera.yaml")));
+  const LabelSet set =
+      open({"camera=null", "dataset.episodes=[0]", "model.vision={image_size: 32, patch: 16}", "history.offsets=[8]"});
+  std::vector<double> errors;
+  for (int frame = 8; frame < kFrames; ++frame) {
+    const PatchFlow truth = traced_flow(0, frame, 8, Letterbox(frame_size(), 32).map(), 32, 16);
+    const Difference found = difference(set.flow(0, frame, 8), truth, 32);
+    if (found.mask_iou > 0) errors.push_back(found.mean);
+  }
+  EXPECT_THAT(errors, testing::AllOf(testing::SizeIs(testing::Gt(2)), testing::Each(testing::Lt(0.2))));
 }
 
 TEST(LabelFileTest, OpensVersionOneAndRefusesANewerOne) {

@@ -1,3 +1,4 @@
+#include "core/errors.h"
 #include "labels/box_arm.h"
 #include "labels/label_file.h"
 #include "labels/label_job.h"
@@ -29,6 +30,19 @@ TEST_F(SelfCheck, NamesEachMistake) {
   EXPECT_THAT(cause({"robot.time_offset=-3"}), HasSubstr("`robot.time_offset: 0`"));
   EXPECT_THAT(cause({"camera.pose.axes=opengl"}),
               testing::AllOf(HasSubstr("never in view"), HasSubstr("`axes: optical`")));
+}
+
+TEST_F(SelfCheck, NamesLengthsInMillimetresAndAnglesInDegrees) {
+  EXPECT_THAT(cause({"robot.base.position=[50, 300, 0]"}), HasSubstr("not millimetres"));
+  EXPECT_THAT(cause({"robot.base.rpy=[0, 0, 90]"}), HasSubstr("not degrees"));
+}
+
+TEST_F(SelfCheck, FindsOneWrongEpisodeOutsideItsSample) {
+  const Eigen::Matrix4d rows = (Eigen::Translation3d(0.05, 0.03, 0.03) * true_pose()).matrix().transpose();
+  const std::string knocked = fmt::format("camera.pose.episodes.0.matrix={}", std::span(rows.data(), 16));
+  EXPECT_THAT(cause({knocked, "label.check_pairs=5"}),  // which are all of episode 1
+              testing::AllOf(HasSubstr("1 episodes could not"), HasSubstr("episode 0: its video changes")));
+  EXPECT_TRUE(fs::exists(episode_path(labels(), 1)) && fs::exists(episode_path(labels(), 2)));
 }
 
 TEST_F(SelfCheck, ARobotNeverInViewFailsEvenWithoutIt) {

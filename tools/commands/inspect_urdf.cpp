@@ -1,5 +1,5 @@
 #include "command.h"
-#include "labels/render_job.h"
+#include "labels/urdf_inspection.h"
 
 namespace tvla {
 namespace {

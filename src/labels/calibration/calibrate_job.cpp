@@ -6,8 +6,7 @@
 #include "core/log.h"
 #include "labels/calibration/calibration_output.h"
 #include "labels/calibration/retiming.h"
-#include "labels/label_folder.h"
-#include "labels/video_motion.h"
+#include "labels/output_folder.h"
 
 namespace tvla {
 namespace {
@@ -105,8 +104,9 @@ Json calibrate(const Footage& recorded, const Camera& camera, const Robot& robot
   const Renderer renderer(RobotSurface(robot), zoomed(camera, zoom));
   const Camera true_view = flip_camera(renderer.camera(), footage.orientation);
   const std::optional<std::string> doubt = doubt_about(result);
-  const fs::path written = doubt ? file.parent_path() / "doubtful.yaml" : file;
-  AtomicFolder folder(file.parent_path());
+  // A doubtful fit goes where no job picks it up, and where it leaves an earlier good one alone.
+  const fs::path written = doubt ? file.parent_path() / "doubtful" / file.filename() : file;
+  AtomicFolder folder(written.parent_path());
   write_file(folder.staging() / written.filename(), calibration_text(footage.camera_name, true_view, X_WC));
   write_fit_overlays(footage, renderer, X_WC, folder.staging() / "overlays");
   folder.commit();
@@ -144,9 +144,11 @@ Json calibrate_dataset(const Job& job, const DatasetSettings& dataset, SceneSett
   settings.search.free_zoom = !rig.intrinsics && !recording.calibration(0, find_camera(recording, rig.name));
   if (settings.search.free_zoom) rig.intrinsics = usual_lens();
 
-  const Scene scene(std::move(given), recording);
-  const Footage footage = sample_recording(scene, settings.mask_camera, settings.views);
-  const Camera shown = sample_episodes(scene, 1).begin()->second.camera;
+  const RecordedScene scene(std::move(given), recording);
+  constexpr int kMostEpisodes = 4;  // a few views of many episodes would leave each with too few to compare with
+  const std::map<int, EpisodeScene> episodes = sample_episodes(scene, kMostEpisodes);
+  const Footage footage = sample_recording(scene, episodes, settings.mask_camera, settings.views);
+  const Camera& shown = episodes.begin()->second.camera;
   return calibrate(footage, shown, scene.robot(), settings.search, calibration_file(job, dataset.name));
 }
 

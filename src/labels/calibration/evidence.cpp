@@ -11,19 +11,6 @@ namespace {
 constexpr int kMostPartners = 6;
 constexpr int kComparisonSide = 480;  // px
 
-// The median difference is the video's noise, since most of a picture stands still.
-cv::Mat changed(const cv::Mat& a, const cv::Mat& b) {
-  constexpr double kLeastChange = 12;  // of 255
-  cv::Mat difference;
-  cv::absdiff(a, b, difference);
-  difference = brightest_channel(difference);
-  std::vector<std::uint8_t> values = difference.reshape(1, 1);
-  std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
-  const double threshold = std::max(kLeastChange, 4.0 * values[values.size() / 2]);
-  difference.convertTo(difference, CV_8U, 255 / threshold, -127.5);
-  return difference;
-}
-
 std::vector<const View*> choose_views(const Footage& footage, int most) {
   const auto total = static_cast<int>(footage.views.size());
   std::vector<const View*> views(std::min(most, total));

@@ -6,22 +6,9 @@
 #include "core/errors.h"
 #include "kinematics/calibration_file.h"
 #include "labels/pictures.h"
-#include "labels/video_motion.h"
 
 namespace tvla {
 namespace {
-
-std::vector<int> frames_along_path(const Eigen::MatrixXd& q, int count) {
-  std::vector<double> travelled{0};
-  for (Eigen::Index frame = 1; frame < q.cols(); ++frame) {
-    travelled.push_back(travelled.back() + (q.col(frame) - q.col(frame - 1)).norm());
-  }
-  std::set<int> frames;
-  for (int i = 0; i < count; ++i) {
-    frames.insert(std::ranges::lower_bound(travelled, travelled.back() * (i + 0.5) / count) - travelled.begin());
-  }
-  return {frames.begin(), frames.end()};
-}
 
 std::pair<std::string, std::string> around_star(const fs::path& pattern) {
   const std::string name = pattern.filename().string();
@@ -71,13 +58,15 @@ std::vector<double> read_joints(const fs::path& file, const RobotSettings& setti
 
 }  // namespace
 
-Footage sample_recording(const Scene& scene, const std::string& mask_camera, int count) {
-  constexpr int kMostEpisodes = 4;  // a few views of many episodes would leave each with too few to compare with
+Footage sample_recording(const RecordedScene& scene, const std::map<int, EpisodeScene>& episodes,
+                         const std::string& mask_camera, int count) {
   const Recording& recording = scene.recording();
   Footage footage{scene.recorded_camera().name, scene.recorded_camera().size, scene.orientation()};
-  const auto episodes = sample_episodes(scene, kMostEpisodes);
+  if (!mask_camera.empty() && recording.cameras()[recording.camera_index(mask_camera)].size != footage.size) {
+    reject("`calibrate.masks` names `{}`, whose frames are not of the size of `{}`", mask_camera, footage.camera_name);
+  }
   for (const auto& [episode, motion] : episodes) {
-    const std::vector<int> frames = frames_along_path(motion.q, count / std::ssize(episodes));
+    const std::vector<int> frames = motion.frames_along_path(count / std::ssize(episodes));
     std::vector<Image> pictures = recording.frames(episode, scene.camera_index(), frames);
     std::vector<Image> masks;
     if (!mask_camera.empty()) masks = recording.frames(episode, recording.camera_index(mask_camera), frames);

@@ -28,7 +28,8 @@ struct Footage {
 
 /// About `count` frames of a recording, spread over the distance that the joints travel. `mask_camera`, unless it is
 /// empty, names a camera of the dataset whose frames are masks.
-Footage sample_recording(const Scene& scene, const std::string& mask_camera, int count);
+Footage sample_recording(const RecordedScene& scene, const std::map<int, EpisodeScene>& episodes,
+                         const std::string& mask_camera, int count);
 
 /// Photographs, as three file patterns in which `*` stands for the same text. Either of the pictures' may be empty.
 struct StillPatterns {

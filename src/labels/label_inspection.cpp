@@ -1,17 +1,15 @@
-#include "labels/label_folder.h"
+#include "labels/label_inspection.h"
 
-#include <fstream>
 #include <numeric>
 #include <set>
 
 #include "core/errors.h"
 #include "labels/label_file.h"
+#include "labels/output_folder.h"
 #include "labels/provenance.h"
 
 namespace tvla {
 namespace {
-
-fs::path marker(const fs::path& folder, std::string_view command) { return folder / fmt::format(".tvla-{}", command); }
 
 bool is_label_file(const fs::path& path) {
   return path.filename().string().starts_with("episode_") && path.extension() == ".safetensors";
@@ -26,7 +24,7 @@ std::set<fs::path> entries(const fs::path& folder, bool (*wanted)(const fs::path
   return paths;
 }
 
-bool is_claimed(const fs::path& folder) { return fs::exists(marker(folder, "label")); }
+bool is_claimed(const fs::path& folder) { return is_claimed_by(folder, "label"); }
 
 struct Totals {
   std::int64_t frames = 0;
@@ -82,18 +80,6 @@ Json describe_files(const std::set<fs::path>& paths, const fs::path& folder) {
 }
 
 }  // namespace
-
-void claim_folder(const fs::path& folder, std::string_view command) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) reject("cannot create the folder {}: {}; choose another `output`", folder.string(), error.message());
-  // The marker is the first thing that a claim writes, so a folder that another shard has filled has one.
-  if (!fs::is_empty(folder) && !fs::exists(marker(folder, command))) {
-    reject("{} holds files that `tvla {}` did not write; move them, or choose another `output`", folder.string(),
-           command);
-  }
-  if (!std::ofstream(marker(folder, command), std::ios::app)) reject("cannot write into {}", folder.string());
-}
 
 bool is_label_set(const fs::path& path) {
   return is_label_file(path) || !entries(path, is_label_file).empty() || is_claimed(path) ||
