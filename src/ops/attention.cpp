@@ -46,6 +46,15 @@ void mark_visible(const Sample& sample, at::TensorAccessor<bool, 2> visible) {
   }
 }
 
+Tensor mask_of(std::span<const Sample> samples, std::int64_t most_queries, std::int64_t most_keys, at::Device device) {
+  const auto sees_all = [&](const AttentionBlock& block) { return !block.causal && block.key_count() == most_keys; };
+  if (std::ranges::all_of(samples, [&](const Sample& sample) { return std::ranges::all_of(sample.blocks, sees_all); }))
+    return {};
+  const Tensor visible = at::zeros({std::ssize(samples), most_queries, most_keys}, at::kBool);
+  for (std::int64_t i = 0; i < std::ssize(samples); ++i) mark_visible(samples[i], visible.accessor<bool, 3>()[i]);
+  return upload(visible.unsqueeze(1), device);
+}
+
 Tensor unless_in_order(std::span<const std::int64_t> rows, std::int64_t count, at::Device device) {
   return std::ranges::equal(rows, std::views::iota(std::int64_t{0}, count)) ? Tensor() : index_tensor(rows, device);
 }
@@ -67,6 +76,12 @@ KeyValues stacked(std::span<const KeyValues> pieces) {
   return {at::cat(keys), at::cat(values)};
 }
 
+std::int64_t AttentionBlock::key_count() const {
+  std::int64_t count = 0;
+  for (const Rows& run : keys) count += run.count;
+  return count;
+}
+
 const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Device device) const {
   if (dense_) return *dense_;
   const std::vector<Sample> samples = by_sample(blocks_);
@@ -80,19 +95,17 @@ const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Dev
   std::vector<std::int64_t> query_rows;
   std::vector<std::int64_t> key_rows;
   std::vector<std::int64_t> result_rows;
-  const Tensor visible = at::zeros({std::ssize(samples), most_queries, most_keys}, at::kBool);
-  for (std::int64_t index = 0; const Sample& sample : samples) {
+  for (const Sample& sample : samples) {
     for (std::int64_t i = 0; i < most_queries; ++i) {
       if (i < sample.queries()) result_rows.push_back(std::ssize(query_rows));
       query_rows.push_back(sample.first_query() + std::min(i, sample.queries() - 1));
     }
     key_rows.insert(key_rows.end(), sample.keys.begin(), sample.keys.end());
     key_rows.insert(key_rows.end(), most_keys - sample.keys.size(), sample.keys.back());
-    mark_visible(sample, visible.accessor<bool, 3>()[index++]);
   }
   return dense_.emplace(Dense{std::ssize(samples), unless_in_order(query_rows, std::ssize(result_rows), device),
                               unless_in_order(key_rows, key_count, device),
-                              visible.all().item<bool>() ? Tensor() : visible.unsqueeze(1).to(device),
+                              mask_of(samples, most_queries, most_keys, device),
                               unless_in_order(result_rows, std::ssize(query_rows), device)});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <optional>
 
 #include "ops/tensor.h"
@@ -21,6 +22,8 @@ struct AttentionBlock {
   Rows queries;
   std::vector<Rows> keys;  ///< Rows of all the keys, stacked. The last run is the queries' own.
   bool causal = false;     ///< Within the last run, a query sees only the keys up to its own.
+
+  std::int64_t key_count() const;
 };
 
 /// Who attends to whom in one pass; made once, and used by every layer, on one thread.
@@ -29,7 +32,12 @@ class AttentionPlan {
   /// The blocks cover the queries in order, sample by sample.
   explicit AttentionPlan(std::vector<AttentionBlock> blocks) : blocks_(std::move(blocks)) {}
 
+  /// For the plain op alone: one sample under `bias`, [1, 1, queries, keys], which is added to the scores.
+  explicit AttentionPlan(Tensor bias) : dense_(Dense{.samples = 1, .visible = std::move(bias)}) {}
+
   const std::vector<AttentionBlock>& blocks() const { return blocks_; }
+  /// Where a backend keeps what serves more than one call.
+  std::any& memo() const { return memo_; }
 
   /// The same as a padded batch with a dense mask. An undefined tensor stands for "all, in order".
   struct Dense {
@@ -44,6 +52,7 @@ class AttentionPlan {
  private:
   std::vector<AttentionBlock> blocks_;
   mutable std::optional<Dense> dense_;
+  mutable std::any memo_;
 };
 
 /// softmax(q k^T / sqrt(head_dim)) v. `queries` is [tokens, heads, head_dim]; the result is [tokens, heads x head_dim].

@@ -28,7 +28,7 @@ class FusedOps {
 };
 
 /// Null if this build has none for the device.
-const FusedOps* fused_ops(at::DeviceType device);
+const FusedOps*& fused_ops(at::DeviceType device);
 
 /// The ops with gradients that training has chosen for this thread; null elsewhere.
 const FusedOps*& differentiable_ops();
@@ -40,7 +40,7 @@ inline const FusedOps* fused_for(const Tensor& x) {
 
 /// Defining one at namespace scope adds a backend, so the build picks backends by the folders that it compiles.
 struct FusedBackend {
-  FusedBackend(at::DeviceType device, const FusedOps& ops);
+  FusedBackend(at::DeviceType device, const FusedOps& ops) { fused_ops(device) = &ops; }
 };
 
 }  // namespace tvla

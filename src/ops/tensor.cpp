@@ -54,10 +54,15 @@ void write_tensors(const fs::path& path, const std::map<std::string, Tensor>& te
   writer.commit();
 }
 
+Tensor upload(const Tensor& tensor, at::Device device) {
+  if (device.is_cpu()) return tensor;
+  return tensor.pin_memory().to(device, tensor.scalar_type(), /*non_blocking=*/true);
+}
+
 Tensor index_tensor(std::span<const std::int64_t> indices, at::Device device) {
   Tensor tensor = at::empty({std::ssize(indices)}, at::kLong);
   std::ranges::copy(indices, tensor.data_ptr<std::int64_t>());
-  return tensor.to(device);
+  return upload(tensor, device);
 }
 
 bool all_finite(const Tensor& tensor) {

@@ -33,6 +33,9 @@ std::span<const std::byte> bytes_of(const Tensor& tensor);
 
 void write_tensors(const fs::path& path, const std::map<std::string, Tensor>& tensors, const Metadata& metadata = {});
 
+/// A CPU tensor on `device`. A GPU gets it through pinned memory, so the caller does not wait for earlier work.
+Tensor upload(const Tensor& tensor, at::Device device);
+
 Tensor index_tensor(std::span<const std::int64_t> indices, at::Device device);
 
 /// One pass, and no memory of the tensor's size.

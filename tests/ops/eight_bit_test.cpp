@@ -31,6 +31,25 @@ TEST(Int8, SurvivesOutliersOfTenThousand) {
   expect_to_survive_outliers(Precision::int8, at::kCPU, 0.03);  // 1.3% is rounding; 2% where weights have 7 bits
 }
 
+// Rounding errors that every token shares are the ones that attention cannot average away.
+TEST(Int8, MultipliesWhatTokensShareMoreExactly) {
+  if (fused_ops(at::kCPU) == nullptr) GTEST_SKIP() << "this build has no int8";
+  const c10::InferenceMode mode;
+  const auto random = [](const std::string& name, const Shape& shape) {
+    return starting_value({name, shape, Start::normal}, 0);
+  };
+  for (const auto& [inputs, outputs] : {std::pair(100L, 70L), {1152, 300}, {2048, 4096}}) {
+    const Tensor weight = random("weight", {outputs, inputs});
+    const Tensor x =
+        random("common", {inputs}) * (1 + 0.2 * random("share", {99, 1})) + 0.1 * random("own", {99, inputs});
+    x[4] = 1e-3 * random("stranger", {inputs});
+    const Tensor result = (*pack_linear(weight, {}, Precision::int8, at::kCPU))(x);
+    const Tensor truth = x.matmul(weight.t());
+    EXPECT_LT(test::relative_error(result, truth), 0.006) << inputs;  // half of plain rounding's
+    EXPECT_LT(test::relative_error(result[4], truth[4]), 0.03) << inputs;
+  }
+}
+
 // On the CPU, LibTorch emulates the product.
 TEST(Fp8, SurvivesOutliersOfTenThousand) {
   expect_to_survive_outliers(Precision::fp8, find_device(test::TinyPolicy::device()), 0.06);  // 3.7% is rounding

@@ -8,6 +8,13 @@ namespace {
 
 constexpr std::int64_t kScoresPerTile = 1 << 17;  // 512 KiB, which stays in a core's own cache
 constexpr std::int64_t kScoreAlignment = 32;
+constexpr std::int64_t kFewestToPack = 64;  // keys
+
+/// One head's keys or values of a run, as the right operand of a product.
+struct Operand {
+  const void* data;
+  std::int64_t stride;  // 0 if packed
+};
 
 /// Some query rows of one block against one head of its keys. Where all heads share one key head, each token gives
 /// `fold` rows, one for each query head, so the keys are read once for all of them.
@@ -17,88 +24,140 @@ struct Tile {
   Rows rows;  // within the block
 };
 
-std::int64_t key_count(const AttentionBlock& block) {
-  std::int64_t count = 0;
-  for (const Rows& run : block.keys) count += run.count;
-  return count;
-}
+struct PackedRun {
+  Tensor source;  // kept, so that no other run gets its address
+  Tensor bytes;
+};
+/// By first value, length, and whether they are keys.
+using PackedRuns = std::map<std::tuple<const void*, std::int64_t, bool>, PackedRun>;
+
+std::int64_t longest_run(const AttentionBlock& block) { return std::ranges::max(block.keys, {}, &Rows::count).count; }
 
 class Attention {
  public:
-  Attention(const Tensor& queries, std::span<const KeyValues> pieces)
+  Attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan)
       : queries_(queries),
         pieces_(pieces),
+        plan_(plan),
         heads_(queries.size(1)),
         head_dim_(queries.size(2)),
         fold_(pieces[0].keys.size(1) == 1 && queries.is_contiguous() ? heads_ : 1),
         operands_(queries.scalar_type() == at::kFloat ? Operands::f32 : Operands::bf16),
+        packed_(plan.memo().has_value() ? std::any_cast<PackedRuns&>(plan.memo()) : plan.memo().emplace<PackedRuns>()),
         result_(recycled_tensor({queries.size(0), heads_ * head_dim_}, queries.scalar_type())) {}
 
-  Tensor operator()(const AttentionPlan& plan) const {
+  Tensor operator()() {
+    if (fold_ > 1) pack_runs();
     std::vector<Tile> tiles;
     std::int64_t multiplications = 0;
-    for (const AttentionBlock& block : plan.blocks()) {
+    for (const AttentionBlock& block : plan_.blocks()) {
       const std::int64_t rows = block.queries.count * fold_;
-      const std::int64_t scores = rows * key_count(block);
-      const std::int64_t parts =
-          std::max(scores / kScoresPerTile + 1, fold_ > 1 && scores > kScoresPerTile / 8 ? at::get_num_threads() : 1L);
-      const std::int64_t height = (rows + parts - 1) / parts;
+      const std::int64_t height = tile_height(block);
       for (std::int64_t head = 0; head < heads_ / fold_; ++head) {
         for (std::int64_t row = 0; row < rows; row += height)
           tiles.push_back({&block, head, {row, std::min(height, rows - row)}});
       }
-      multiplications += 2 * scores * heads_ / fold_ * head_dim_;
+      multiplications += 2 * block.queries.count * block.key_count() * heads_ * head_dim_;
     }
     for_tasks(std::ssize(tiles), multiplications, [&](std::int64_t task) { compute(tiles[task]); });
+    // The earlier pieces come back at every step of sampling; the last is new each time.
+    std::erase_if(packed_, [&](const auto& run) {
+      return run.second.source.is_same(pieces_.back().keys) || run.second.source.is_same(pieces_.back().values);
+    });
     return result_;
   }
 
  private:
-  /// Calls `visit(rows, stride, count, column)` for each run of the tile's keys or values; a run lies within one piece.
-  template <typename Visit>
-  void for_runs(const Tile& tile, Tensor KeyValues::* part, const Visit& visit) const {
-    std::int64_t column = 0;
-    for (const Rows& run : tile.block->keys) {
-      std::int64_t row = run.begin;
-      const KeyValues* piece = pieces_.data();
-      while (row >= piece->keys.size(0)) row -= piece++->keys.size(0);
-      const Tensor& heads = piece->*part;
-      visit((values_of(heads) + (row * heads.stride(0) + tile.head * heads.size(1) / heads_ * heads.stride(1))).data,
-            heads.stride(0), run.count, column);
-      column += run.count;
-    }
+  std::int64_t tile_height(const AttentionBlock& block) const {
+    const std::int64_t rows = block.queries.count * fold_;
+    std::int64_t parts = (rows * longest_run(block) - 1) / kScoresPerTile + 1;
+    if (const int threads = at::get_num_threads(); fold_ > 1 && rows * block.key_count() > kScoresPerTile / 4)
+      parts = (parts + threads - 1) / threads * threads;
+    return (rows + parts - 1) / parts;
   }
 
+  /// The piece's tensor that holds a run, and the run's first value for a query head.
+  std::pair<const Tensor*, const void*> locate(Rows run, Tensor KeyValues::* part, std::int64_t head) const {
+    const KeyValues* piece = pieces_.data();
+    while (run.begin >= piece->keys.size(0)) run.begin -= piece++->keys.size(0);
+    const Tensor& heads = piece->*part;
+    return {&heads,
+            (values_of(heads) + (run.begin * heads.stride(0) + head * heads.size(1) / heads_ * heads.stride(1))).data};
+  }
+
+  // oneDNN would otherwise copy a run into its own layout again for every tile.
+  void pack_runs() {
+    struct Job {
+      Packing packing;
+      const void* from;
+      void* to;
+    };
+    std::vector<Job> jobs;
+    for (const AttentionBlock& block : plan_.blocks()) {
+      for (const Rows& run : block.keys) {
+        for (const auto part : {&KeyValues::keys, &KeyValues::values}) {
+          const auto [source, first] = locate(run, part, 0);
+          const bool keys = part == &KeyValues::keys;
+          if (run.count < kFewestToPack || packed_.contains({first, run.count, keys})) continue;
+          const Packing packing = keys ? Packing{operands_, run.count, head_dim_, source->stride(0), true}
+                                       : Packing{operands_, head_dim_, run.count, source->stride(0), false};
+          const PackedRun& made =
+              packed_[{first, run.count, keys}] = {*source, recycled_tensor({packing.bytes()}, at::kByte)};
+          jobs.push_back({packing, first, made.bytes.data_ptr()});
+        }
+      }
+    }
+    for_rows(std::ssize(jobs), kFewestToPack * head_dim_,
+             [&](std::int64_t i) { jobs[i].packing(jobs[i].from, jobs[i].to); });
+  }
+
+  Operand operand(Rows run, Tensor KeyValues::* part, std::int64_t head) const {
+    const auto [source, first] = locate(run, part, head);
+    const auto found = packed_.find({first, run.count, part == &KeyValues::keys});
+    return found != packed_.end() ? Operand{found->second.bytes.const_data_ptr(), 0}
+                                  : Operand{first, source->stride(0)};
+  }
+
+  // Run by run, with a softmax that rescales what it has whenever a higher score turns up.
   void compute(const Tile& tile) const {
     const AttentionBlock& block = *tile.block;
     const std::int64_t rows = tile.rows.count;
-    const std::int64_t keys = key_count(block);
-    const std::int64_t stride = (keys + kScoreAlignment - 1) / kScoreAlignment * kScoreAlignment;
+    const std::int64_t stride = (longest_run(block) + kScoreAlignment - 1) / kScoreAlignment * kScoreAlignment;
+    const float scale = 1 / std::sqrt(static_cast<float>(head_dim_));
     thread_local Workspace workspace;
-    auto* const scores = workspace.get<float>(rows * (2 * stride + head_dim_ + 1));
-    float* const sums = scores + 2 * rows * stride;
+    auto* const scores = workspace.get<float>(rows * (stride + head_dim_ + 2));  // each row's weights replace them
+    float* const sums = scores + rows * stride;
     float* const totals = sums + rows * head_dim_;
-    const Values weights(scores + rows * stride, operands_ == Operands::bf16);
+    float* const highest = totals + rows;
+    std::fill_n(totals, rows, 0);
+    std::fill_n(highest, rows, std::numeric_limits<float>::lowest());
 
     const std::int64_t first_row = block.queries.begin * fold_ + tile.rows.begin;
     const std::int64_t query_stride = queries_.stride(0) / fold_;
     const Values queries = values_of(queries_) + (first_row * query_stride + tile.head * queries_.stride(1));
-    for_runs(tile, &KeyValues::keys,
-             [&](const void* run, std::int64_t run_stride, std::int64_t count, std::int64_t column) {
-               Product{operands_, rows, count, head_dim_, query_stride, run_stride, stride, true}(queries.data, run,
-                                                                                                  scores + column);
-             });
-    for (std::int64_t i = 0; i < rows; ++i) {
-      const std::int64_t hidden = block.causal ? block.queries.count - 1 - (tile.rows.begin + i) / fold_ : 0;
-      totals[i] = simd().exponentials(scores + i * stride, 1 / std::sqrt(static_cast<float>(head_dim_)),
-                                      weights + i * stride, keys - hidden);
-      std::memset((weights + (i * stride + keys - hidden)).data, 0, hidden * size_of(operands_));
+    for (const Rows& run : block.keys) {
+      const bool first = &run == &block.keys.front();
+      const bool causal = block.causal && &run == &block.keys.back();
+      const Operand keys = operand(run, &KeyValues::keys, tile.head);
+      Product{operands_, rows, run.count, head_dim_, query_stride, keys.stride, stride, true}(queries.data, keys.data,
+                                                                                              scores);
+      for (std::int64_t i = 0; i < rows; ++i) {
+        const std::int64_t seen = causal ? (tile.rows.begin + i) / fold_ + 1 : run.count;
+        const Values weights(scores + i * stride, operands_ == Operands::bf16);
+        const float before = highest[i];
+        const float total = simd().exponentials(scores + i * stride, scale, highest[i], weights, seen);
+        std::memset((weights + seen).data, 0, (run.count - seen) * size_of(operands_));
+        if (!first && highest[i] > before) {
+          const float fading = std::exp(std::max(scale * (before - highest[i]), -60.0F));  // denormals are slow
+          simd().scale(sums + i * head_dim_, fading, sums + i * head_dim_, head_dim_);
+          totals[i] *= fading;
+        }
+        totals[i] += total;
+      }
+      const Operand values = operand(run, &KeyValues::values, tile.head);
+      Product{operands_,     rows,      head_dim_, run.count, stride * 4 / size_of(operands_),
+              values.stride, head_dim_, false,     !first}(scores, values.data, sums);
     }
-    for_runs(tile, &KeyValues::values,
-             [&](const void* run, std::int64_t run_stride, std::int64_t count, std::int64_t column) {
-               Product{operands_, rows, head_dim_, count, stride, run_stride, head_dim_, false, column > 0}(
-                   (weights + column).data, run, sums);
-             });
     for (std::int64_t i = 0; i < rows; ++i) {
       simd().scale(sums + i * head_dim_, 1 / totals[i],
                    values_of(result_) + ((first_row + i) * heads_ / fold_ + tile.head) * head_dim_, head_dim_);
@@ -107,20 +166,22 @@ class Attention {
 
   const Tensor& queries_;
   std::span<const KeyValues> pieces_;
+  const AttentionPlan& plan_;
   std::int64_t heads_;
   std::int64_t head_dim_;
   std::int64_t fold_;
   Operands operands_;
+  PackedRuns& packed_;
   Tensor result_;
 };
 
 }  // namespace
 
 Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) {
-  if (queries.scalar_type() == at::kFloat || has_bf16()) return Attention(queries, pieces)(plan);
+  if (queries.scalar_type() == at::kFloat || has_bf16()) return Attention(queries, pieces, plan)();
   std::vector<KeyValues> widened;
   for (const KeyValues& piece : pieces) widened.push_back({piece.keys.to(at::kFloat), piece.values.to(at::kFloat)});
-  return Attention(queries.to(at::kFloat), widened)(plan).to(queries.scalar_type());
+  return Attention(queries.to(at::kFloat), widened, AttentionPlan(plan.blocks()))().to(queries.scalar_type());
 }
 
 }  // namespace tvla::cpu

@@ -5,6 +5,10 @@
 //   1. Each input channel is scaled so that its weights have unit size. What is then large among the activations is
 //      large in the output too, so rounding errors stay small beside the output.
 //   2. A Hadamard transform spreads every value over its whole block, which leaves no outliers on either side.
+//
+// What tokens have in common meets the same rounding errors of the weights in every token, so attention cannot average
+// them away, and they make most of the actions' error. That part is therefore taken out of every token, and multiplied
+// once, by weights with a few more bits.
 
 #include <numeric>
 
@@ -15,7 +19,8 @@ namespace tvla::cpu {
 namespace {
 
 constexpr int kLargest = 127;
-constexpr int kZero = 128;  // of activations, which the hardware wants unsigned
+constexpr int kZero = 128;                   // of activations, which the hardware wants unsigned
+constexpr std::int64_t kFewestToShare = 64;  // tokens; with fewer, reading the weights is most of the work
 
 std::int64_t padded(std::int64_t inputs) { return (inputs + kHadamardUnit - 1) / kHadamardUnit * kHadamardUnit; }
 
@@ -37,56 +42,158 @@ std::vector<float> channel_sizes(const Tensor& weight) {
   return sizes;
 }
 
+/// The next bits of each weight after its first eight, in planes of two bits.
+class Remainders {
+ public:
+  Remainders(std::int64_t outputs, std::int64_t depth)
+      : depth_(depth),
+        planes_(outputs * depth <= kSmallMatrix ? 2 : 1),
+        crumbs_(weight_memory(outputs * planes_ * depth / 4)) {}
+
+  /// `lost` is what rounding to `step` took from one output's weights.
+  void set(std::int64_t output, float* lost, float step) {
+    thread_local Workspace workspace;
+    auto* const levels = workspace.get<std::uint8_t>(depth_);
+    simd().quantize(lost, step / kLevelsPerStep, kZero, levels, depth_);
+    const std::int64_t quarter = depth_ / 4;
+    for (int plane = 0; plane < planes_; ++plane) {
+      std::uint8_t* const bytes = plane_of(output, plane);
+      const auto crumb = [=](std::int64_t input) { return levels[input] >> shift_of(plane) & 3; };
+      for (std::int64_t j = 0; j < quarter; ++j)
+        bytes[j] = crumb(j) | crumb(j + quarter) << 2 | crumb(j + 2 * quarter) << 4 | crumb(j + 3 * quarter) << 6;
+    }
+  }
+
+  /// One output's remainders times `x`, whose values add up to `x_sum`; in that output's steps.
+  float times(std::int64_t output, const std::int8_t* x, float x_sum) const {
+    const float middle = static_cast<float>((1 << shift_of(planes_ - 1)) - 1) / 2;  // of the bits that are not kept
+    float sum = (middle - kZero) * x_sum;
+    for (int plane = 0; plane < planes_; ++plane)
+      sum += static_cast<float>(simd().dot_crumbs(plane_of(output, plane), x, depth_)) * (1 << shift_of(plane));
+    return sum / kLevelsPerStep;
+  }
+
+ private:
+  static constexpr std::int64_t kSmallMatrix = 6'000'000;  // weights; as sensitive as a large one, and cheap to refine
+  static constexpr float kLevelsPerStep = 2 * kLargest;
+
+  static int shift_of(int plane) { return 6 - 2 * plane; }
+  std::uint8_t* plane_of(std::int64_t output, int plane) const {
+    return static_cast<std::uint8_t*>(crumbs_.data_ptr()) + (output * planes_ + plane) * depth_ / 4;
+  }
+
+  std::int64_t depth_;
+  int planes_;
+  Tensor crumbs_;
+};
+
 class Int8Linear final : public TiledLinear {
  public:
   Int8Linear(const Tensor& weight, const Tensor& bias, at::ScalarType output_type)
       : TiledLinear(Operands::int8, weight.size(0), padded(weight.size(1)), bias, output_type),
+        depth_(padded(weight.size(1))),
         gains_(channel_sizes(weight)),
         steps_(weight.size(0)),
-        offsets_(weight.size(0)) {
+        offsets_(weight.size(0)),
+        remainders_(weight.size(0), depth_) {
     std::vector<float> inverse_gains(gains_.size());
     std::ranges::transform(gains_, inverse_gains.begin(), [](float gain) { return gain == 0 ? 0 : 1 / gain; });
     const Values source = values_of(weight);
     const std::int64_t inputs = weight.size(1);
     const int largest = has_vnni() ? kLargest : kLargest / 2;
     pack([&](std::int64_t output, void* row) {
-      steps_[output] =
-          quantize(source + output * inputs, inverse_gains, largest, 0, row) / hadamard_size(padded(inputs));
+      float* const mixed = mix(source + output * inputs, inverse_gains);
+      const float step = simd().subtract(mixed, 0, nullptr, depth_) / largest;
+      simd().quantize(mixed, step, 0, static_cast<std::uint8_t*>(row), depth_);
+      remainders_.set(output, mixed, step);
+      steps_[output] = step / hadamard_size(depth_);
       const auto* const levels = static_cast<const std::int8_t*>(row);
-      offsets_[output] = kZero * std::reduce(levels, levels + padded(inputs), 0, [](int a, int b) { return a + b; });
+      offsets_[output] = kZero * std::reduce(levels, levels + depth_, 0, [](int a, int b) { return a + b; });
     });
   }
 
  private:
-  static float quantize(Values row, std::span<const float> gains, int largest, int zero, void* out) {
+  /// The result lasts until this thread's next call.
+  float* mix(Values row, std::span<const float> gains) const {
     thread_local Workspace workspace;
-    const std::int64_t inputs = std::ssize(gains);
-    return simd().quantize(row, gains.data(), inputs, padded(inputs), workspace.get<float>(padded(inputs)), largest,
-                           zero, static_cast<std::uint8_t*>(out));
+    auto* const mixed = workspace.get<float>(depth_);
+    simd().mix(row, gains.data(), std::ssize(gains), depth_, mixed);
+    return mixed;
+  }
+
+  // Any row would be exact. The nearer it is to the tokens' mean, the less of them is left to round.
+  std::vector<std::int8_t> common_row(Values tokens, std::int64_t count) const {
+    constexpr std::int64_t kSampled = 32;
+    const std::int64_t inputs = std::ssize(gains_);
+    std::vector<float> sum(inputs);
+    for (std::int64_t i = 0; i < kSampled; ++i)
+      simd().add(sum.data(), tokens + i * count / kSampled * inputs, {}, sum.data(), inputs);
+    float* const mixed = mix(sum.data(), gains_);
+    std::vector<std::int8_t> levels(depth_);
+    simd().quantize(mixed, simd().subtract(mixed, 0, nullptr, depth_) / kLargest, 0,
+                    reinterpret_cast<std::uint8_t*>(levels.data()), depth_);
+    return levels;
+  }
+
+  Tensor corrections_for(std::span<const std::int8_t> common) const {
+    Tensor corrections = recycled_tensor({std::ssize(steps_)}, at::kFloat);
+    const auto sum = static_cast<float>(std::accumulate(common.begin(), common.end(), 0));
+    for_rows(std::ssize(steps_), depth_ / 4, [&, out = corrections.data_ptr<float>()](std::int64_t output) {
+      out[output] = remainders_.times(output, common.data(), sum) * steps_[output];
+    });
+    return corrections;
   }
 
   Input prepare(const Tensor& x) const override {
     const Tensor rows = x.contiguous();
+    const std::int64_t tokens = rows.size(0);
     const std::int64_t inputs = rows.size(1);
-    const std::int64_t stride = padded(inputs) + 64;  // rows a power of two apart would share a few cache sets
-    Input input{recycled_tensor({rows.size(0), stride}, at::kByte), recycled_tensor({rows.size(0)}, at::kFloat)};
+    const std::int64_t stride = depth_ + 64;  // rows a power of two apart would share a few cache sets
+    Input input{recycled_tensor({tokens + 1, stride}, at::kByte), recycled_tensor({tokens}, at::kFloat),
+                recycled_tensor({tokens}, at::kFloat)};
     const Values source = values_of(rows);
     auto* const levels = input.values.data_ptr<std::uint8_t>();
     auto* const steps = input.steps.data_ptr<float>();
-    for_rows(rows.size(0), inputs, [&](std::int64_t row) {
-      steps[row] = quantize(source + row * inputs, gains_, kLargest, kZero, levels + row * stride);
+    auto* const shares = input.shares.data_ptr<float>();
+
+    std::vector<float> common;
+    if (tokens >= kFewestToShare) {
+      const std::vector<std::int8_t> row = common_row(source, tokens);
+      std::ranges::transform(row, levels + tokens * stride, [](std::int8_t level) { return level + kZero; });
+      common.assign(row.begin(), row.end());
+      input.corrections = corrections_for(row);
+    }
+    const float square = simd().dot(common.data(), common.data(), std::ssize(common));
+    for_rows(tokens, inputs, [&](std::int64_t token) {
+      float* const mixed = mix(source + token * inputs, gains_);
+      shares[token] = square > 0 ? simd().dot(mixed, common.data(), depth_) / square : 0;
+      steps[token] = simd().subtract(mixed, shares[token], square > 0 ? common.data() : nullptr, depth_) / kLargest;
+      simd().quantize(mixed, steps[token], kZero, levels + token * stride, depth_);
     });
     return input;
   }
 
-  void restore(float* sums, const Input& input, std::int64_t row, Rows outputs) const override {
-    simd().dequantize(sums, &offsets_[outputs.begin], static_cast<const float*>(input.steps.const_data_ptr())[row],
-                      &steps_[outputs.begin], outputs.count);
+  void restore(const Input& input, Rows rows, std::int64_t tile, float* sums) const override {
+    const Rows outputs = outputs_of(tile);
+    const std::int32_t* const offsets = &offsets_[outputs.begin];
+    const float* const steps = &steps_[outputs.begin];
+    std::array<float, kWidestTile> common;
+    const bool shared = input.corrections.defined();
+    if (shared) {
+      const float one = 1;
+      multiply(input.values, {input.steps.size(0), 1}, tile, common.data());
+      simd().dequantize({common.data(), 1, outputs.count}, offsets, steps, &one,
+                        input.corrections.data_ptr<float>() + outputs.begin, &one);
+    }
+    simd().dequantize({sums, rows.count, outputs.count}, offsets, steps, input.steps.data_ptr<float>() + rows.begin,
+                      shared ? common.data() : nullptr, input.shares.data_ptr<float>() + rows.begin);
   }
 
+  std::int64_t depth_;
   std::vector<float> gains_;           // of each input
   std::vector<float> steps_;           // of each output
   std::vector<std::int32_t> offsets_;  // of each output: what the activations' zero adds to its sums
+  Remainders remainders_;
 };
 
 }  // namespace

@@ -60,11 +60,15 @@ Layout packed_layout(Operands type, std::int64_t columns, std::int64_t depth) {
       .weights_desc();
 }
 
+Layout plain_layout(const Packing& b) {
+  return {{b.depth, b.columns},
+          weight_type(b.type),
+          b.transposed ? dnnl::memory::dims{1, b.stride} : dnnl::memory::dims{b.stride, 1}};
+}
+
 Layout right_layout(const Product& product) {
   if (product.b_stride == 0) return packed_layout(product.type, product.columns, product.depth);
-  return {{product.depth, product.columns},
-          weight_type(product.type),
-          product.b_transposed ? dnnl::memory::dims{1, product.b_stride} : dnnl::memory::dims{product.b_stride, 1}};
+  return plain_layout({product.type, product.columns, product.depth, product.b_stride, product.b_transposed});
 }
 
 struct Kernel {
@@ -84,15 +88,34 @@ struct Kernel {
   std::size_t scratch_bytes;
 };
 
+struct Packer {
+  explicit Packer(const Packing& packing)
+      : from(plain_layout(packing), engine(), nullptr),
+        to(packed_layout(packing.type, packing.columns, packing.depth), engine(), nullptr),
+        primitive(from, to) {}
+
+  dnnl::memory from;
+  dnnl::memory to;
+  dnnl::reorder primitive;
+};
+
 struct ThreadState {
   dnnl::stream stream{engine()};
   std::map<Product, Kernel> kernels;
+  std::map<Packing, Packer> packers;
   std::vector<std::byte> scratch;
 };
 
 ThreadState& thread_state() {
   thread_local ThreadState state;
   return state;
+}
+
+Packer& packer_for(const Packing& packing) {
+  const OneThread one;
+  std::map<Packing, Packer>& packers = thread_state().packers;
+  if (packers.size() > kMostKernels) packers.clear();
+  return packers.try_emplace(packing, packing).first->second;
 }
 
 }  // namespace
@@ -124,24 +147,14 @@ void Product::operator()(const void* a, const void* b, void* c) const {
       "a matrix product failed");
 }
 
-struct Packing::Layouts {
-  Layout plain;
-  Layout packed;
-};
+std::int64_t Packing::bytes() const { return static_cast<std::int64_t>(packer_for(*this).to.get_desc().get_size()); }
 
-Packing::Packing(Operands type, std::int64_t columns, std::int64_t depth)
-    : layouts_(std::make_unique<Layouts>(Layouts{{{depth, columns}, weight_type(type), dnnl::memory::dims{1, depth}},
-                                                 packed_layout(type, columns, depth)})) {}
-
-Packing::~Packing() = default;
-
-std::int64_t Packing::bytes() const { return static_cast<std::int64_t>(layouts_->packed.get_size()); }
-
-void Packing::pack(const void* weights, void* packed) const {
+void Packing::operator()(const void* plain, void* packed) const {
   const OneThread one;
-  dnnl::memory from(layouts_->plain, engine(), const_cast<void*>(weights));
-  dnnl::memory to(layouts_->packed, engine(), packed);
-  dnnl::reorder(from, to).execute(thread_state().stream, from, to);
+  Packer& packer = packer_for(*this);
+  packer.from.set_data_handle(const_cast<void*>(plain));
+  packer.to.set_data_handle(packed);
+  packer.primitive.execute(thread_state().stream, packer.from, packer.to);
 }
 
 }  // namespace tvla::cpu

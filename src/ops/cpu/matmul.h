@@ -2,7 +2,6 @@
 
 #include <compare>
 #include <cstdint>
-#include <memory>
 
 // Matrix products through oneDNN, each on the calling thread alone. Callers share tiles out between threads, which
 // lets them finish a tile while it is still in the cache.
@@ -24,7 +23,7 @@ struct Product {
   std::int64_t columns = 0;
   std::int64_t depth = 0;
   std::int64_t a_stride = 0;
-  std::int64_t b_stride = 0;  ///< 0 if b was packed by `pack`.
+  std::int64_t b_stride = 0;  ///< 0 if b went through a Packing.
   std::int64_t c_stride = 0;
   bool b_transposed = false;  ///< b is stored as [columns, depth].
   bool accumulate = false;    ///< c += a b
@@ -34,19 +33,17 @@ struct Product {
   void operator()(const void* a, const void* b, void* c) const;
 };
 
-/// The layout in which oneDNN reads a right operand fastest, for any number of rows.
-class Packing {
- public:
-  Packing(Operands type, std::int64_t columns, std::int64_t depth);
-  ~Packing();
+/// Copies a right operand into the layout in which oneDNN reads it fastest, for any number of rows.
+struct Packing {
+  Operands type = Operands::f32;
+  std::int64_t columns = 0;
+  std::int64_t depth = 0;
+  std::int64_t stride = 0;
+  bool transposed = false;  ///< The operand is stored as [columns, depth].
 
+  auto operator<=>(const Packing&) const = default;
   std::int64_t bytes() const;
-  /// `weights` is [columns, depth], in the operands' type.
-  void pack(const void* weights, void* packed) const;
-
- private:
-  struct Layouts;
-  std::unique_ptr<const Layouts> layouts_;
+  void operator()(const void* plain, void* packed) const;
 };
 
 }  // namespace tvla::cpu

@@ -74,7 +74,15 @@ Tensor recycled_tensor(at::IntArrayRef shape, at::ScalarType type) {
 }
 
 Tensor weight_memory(std::int64_t bytes) {
-  return at::from_blob(allocate_aligned(bytes), {bytes}, [](void* memory) { std::free(memory); }, at::kByte);
+  if (bytes < static_cast<std::int64_t>(kHugePage)) return at::empty({bytes}, at::kByte);
+  // Mapped, because malloc would keep the freed blocks and the gaps that aligning them leaves.
+  std::size_t space = bytes + kHugePage;
+  void* const mapped = ::mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const auto unmap = [mapped, space](void*) { ::munmap(mapped, space); };
+  void* start = mapped;
+  ::madvise(std::align(kHugePage, bytes, start, space), bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return at::from_blob(start, {bytes}, unmap, at::kByte);
 }
 
 }  // namespace tvla::cpu

@@ -7,7 +7,7 @@ std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; 
 
 // oneDNN's widest kernel has 64 outputs. Wider tiles reread the input less, if enough of them remain to share out.
 std::int64_t tile_width(std::int64_t outputs) {
-  return outputs % 512 == 0 && outputs >= 4096 ? 256 : std::min<std::int64_t>(outputs, 64);
+  return outputs % 512 == 0 && outputs >= 4096 ? TiledLinear::kWidestTile : std::min<std::int64_t>(outputs, 64);
 }
 
 // Rows are cut to keep a tile's sums in the cache, and further only if threads would otherwise be idle.
@@ -20,14 +20,14 @@ std::int64_t tile_height(std::int64_t tokens, std::int64_t tiles) {
 
 }  // namespace
 
-TiledLinear::TiledLinear(Operands operands, std::int64_t outputs, std::int64_t depth, Tensor bias,
+TiledLinear::TiledLinear(Operands operands, std::int64_t outputs, std::int64_t depth, const Tensor& bias,
                          at::ScalarType output_type)
     : operands_(operands),
       outputs_(outputs),
       depth_(depth),
       tile_width_(tile_width(outputs)),
       tiles_(ceil_div(outputs, tile_width_)),
-      bias_(std::move(bias)),
+      bias_(bias.defined() ? bias.to(at::kFloat) : bias),
       output_type_(output_type) {}
 
 Rows TiledLinear::outputs_of(std::int64_t tile) const {
@@ -35,8 +35,8 @@ Rows TiledLinear::outputs_of(std::int64_t tile) const {
 }
 
 void TiledLinear::pack(const std::function<void(std::int64_t, void*)>& write) {
-  const Packing whole(operands_, tile_width_, depth_);
-  const Packing last(operands_, outputs_of(tiles_ - 1).count, depth_);
+  const Packing whole{operands_, tile_width_, depth_, depth_, true};
+  const Packing last{operands_, outputs_of(tiles_ - 1).count, depth_, depth_, true};
   tile_bytes_ = whole.bytes();
   packed_ = weight_memory((tiles_ - 1) * tile_bytes_ + last.bytes());
   auto* const packed = packed_.data_ptr<std::uint8_t>();
@@ -46,22 +46,23 @@ void TiledLinear::pack(const std::function<void(std::int64_t, void*)>& write) {
     auto* const plain = workspace.get<std::byte>(tile_width_ * row_bytes);
     const Rows outputs = outputs_of(tile);
     for (std::int64_t i = 0; i < outputs.count; ++i) write(outputs.begin + i, plain + i * row_bytes);
-    (tile + 1 < tiles_ ? whole : last).pack(plain, packed + tile * tile_bytes_);
+    (tile + 1 < tiles_ ? whole : last)(plain, packed + tile * tile_bytes_);
   });
 }
 
-void TiledLinear::multiply(const Input& input, Rows rows, std::int64_t tile, float* sums) const {
-  const Rows outputs = outputs_of(tile);
-  const std::int64_t stride = input.values.stride(0);
-  Product{operands_, rows.count, outputs.count, depth_, stride, 0, outputs.count}(
-      static_cast<const std::byte*>(input.values.const_data_ptr()) + rows.begin * stride * size_of(operands_),
+void TiledLinear::multiply(const Tensor& values, Rows rows, std::int64_t tile, float* sums) const {
+  const std::int64_t outputs = outputs_of(tile).count;
+  const std::int64_t stride = values.stride(0);
+  Product{operands_, rows.count, outputs, depth_, stride, 0, outputs}(
+      static_cast<const std::byte*>(values.const_data_ptr()) + rows.begin * stride * size_of(operands_),
       static_cast<const std::byte*>(packed_.const_data_ptr()) + tile * tile_bytes_, sums);
-  const Values bias = values_of(bias_) + outputs.begin;
-  for (std::int64_t i = 0; i < rows.count; ++i) {
-    float* const row = sums + i * outputs.count;
-    restore(row, input, rows.begin + i, outputs);
-    if (bias) simd().add(row, bias, {}, row, outputs.count);
-  }
+}
+
+Sums TiledLinear::compute(const Input& input, Rows rows, std::int64_t tile, float* memory) const {
+  const Rows outputs = outputs_of(tile);
+  multiply(input.values, rows, tile, memory);
+  restore(input, rows, tile, memory);
+  return {memory, rows.count, outputs.count, bias_.defined() ? bias_.data_ptr<float>() + outputs.begin : nullptr};
 }
 
 Tensor TiledLinear::activated(const Tensor& x, Activation activation) const {
@@ -69,7 +70,7 @@ Tensor TiledLinear::activated(const Tensor& x, Activation activation) const {
   if (gated && outputs_ % (2 * tile_width_) != 0) return activate((*this)(x), activation);  // gates straddle tiles
 
   const Input input = prepare(x.reshape({-1, x.size(-1)}));
-  const std::int64_t tokens = input.values.size(0);
+  const std::int64_t tokens = x.numel() / x.size(-1);
   const std::int64_t width = gated ? outputs_ / 2 : outputs_;
   const std::int64_t tiles = gated ? tiles_ / 2 : tiles_;
   const std::int64_t height = tile_height(tokens, tiles);
@@ -81,16 +82,12 @@ Tensor TiledLinear::activated(const Tensor& x, Activation activation) const {
   for_tasks(ceil_div(tokens, height) * tiles, tokens * outputs_ * depth_, [&](std::int64_t task) {
     const std::int64_t tile = task % tiles;
     const Rows rows{task / tiles * height, std::min(height, tokens - task / tiles * height)};
-    const Rows outputs = outputs_of(tile);
     thread_local Workspace workspace;
-    auto* const sums = workspace.get<float>(2 * height * tile_width_);
-    float* const factors = gated ? sums + height * tile_width_ : nullptr;
-    multiply(input, rows, tile, sums);
-    if (gated) multiply(input, rows, tile + tiles, factors);
-    if (activation != Activation::none) simd().gelu(sums, factors, sums, rows.count * outputs.count);
-    for (std::int64_t i = 0; i < rows.count; ++i) {
-      simd().scale(sums + i * outputs.count, 1, result + ((rows.begin + i) * width + outputs.begin), outputs.count);
-    }
+    auto* const memory = workspace.get<float>(2 * height * tile_width_);
+    const Sums sums = compute(input, rows, tile, memory);
+    const Sums factors = gated ? compute(input, rows, tile + tiles, memory + height * tile_width_) : Sums();
+    simd().finish(sums, activation != Activation::none, factors, result + (rows.begin * width + outputs_of(tile).begin),
+                  width);
   });
   return y;
 }

@@ -10,28 +10,36 @@ namespace tvla::cpu {
 /// activates and rounds while the sums are in its cache. Formats differ only in what they do before and after.
 class TiledLinear : public Linear {
  public:
+  static constexpr std::int64_t kWidestTile = 256;  // outputs
+
   Tensor operator()(const Tensor& x) const final { return activated(x, Activation::none); }
   Tensor activated(const Tensor& x, Activation activation) const final;
 
  protected:
-  /// The left operand, [rows, depth], and what each row's sums are to be multiplied by, if anything.
+  /// The left operand, [rows, depth], and whatever else a format needs to restore its sums.
   struct Input {
     Tensor values;
-    Tensor steps;
+    Tensor steps;        ///< Of each row: the value of one level.
+    Tensor shares;       ///< Of each token: how much it holds of one more row, which they have in common.
+    Tensor corrections;  ///< Of each output, for that row.
   };
 
-  TiledLinear(Operands operands, std::int64_t outputs, std::int64_t depth, Tensor bias, at::ScalarType output_type);
+  TiledLinear(Operands operands, std::int64_t outputs, std::int64_t depth, const Tensor& bias,
+              at::ScalarType output_type);
 
   /// Call once. `write(output, row)` gives one output's `depth` weights in the operands' type; it runs on many threads.
   void pack(const std::function<void(std::int64_t, void*)>& write);
 
   virtual Input prepare(const Tensor& x) const = 0;
-  /// Turns one row of a tile's sums into float32, in place.
-  virtual void restore(float* /*sums*/, const Input& /*input*/, std::int64_t /*row*/, Rows /*outputs*/) const {}
+  /// Turns a tile's sums into float32, in place.
+  virtual void restore(const Input& /*input*/, Rows /*rows*/, std::int64_t /*tile*/, float* /*sums*/) const {}
+
+  Rows outputs_of(std::int64_t tile) const;
+  /// `sums` is [rows, the tile's outputs], as the product leaves them.
+  void multiply(const Tensor& values, Rows rows, std::int64_t tile, float* sums) const;
 
  private:
-  Rows outputs_of(std::int64_t tile) const;
-  void multiply(const Input& input, Rows rows, std::int64_t tile, float* sums) const;
+  Sums compute(const Input& input, Rows rows, std::int64_t tile, float* memory) const;
 
   Operands operands_;
   std::int64_t outputs_;
