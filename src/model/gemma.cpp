@@ -45,6 +45,9 @@ Layout::Layout(std::span<const NewSegment> segments, const Context& context, con
       rotation(positions_of(segments), heads.head_dim, device, heads.bf16_rotary),
       plan(blocks_of(segments, rows, context)) {}
 
+Layout::Layout(Rotation turns, Tensor bias, Tensor key_slots)
+    : rows{{0, key_slots.size(0)}}, rotation(std::move(turns)), plan(std::move(bias)), slots(std::move(key_slots)) {}
+
 Gemma::Gemma(const LanguageConfig& heads, int width, int mlp, LinearUse last_use, const Scope& scope)
     : heads_(heads), type_(scope.activation_type()) {
   for (int i = 0; i < heads.depth; ++i) {
@@ -82,11 +85,16 @@ Tensors Gemma::forward(const Layer& layer, const Tensors& inputs, const Layout& 
   Tensor x = inputs[tokens_in];
   const auto [queries, own] = split_and_rotate((*layer.qkv)(rms_norm(x, inputs[attention_modulation], type_)),
                                                heads_.heads, heads_.kv_heads, layout.rotation);
-  if (kept && kept->empty()) return {own.keys, own.values};
-
   std::vector<KeyValues> seen;
   for (std::size_t i = first_context; i < inputs.size(); i += 2) seen.push_back({inputs[i], inputs[i + 1]});
-  seen.push_back(own);
+  if (layout.slots.defined()) {
+    seen[0].keys.index_copy_(0, layout.slots, own.keys);
+    seen[0].values.index_copy_(0, layout.slots, own.values);
+  } else {
+    seen.push_back(own);
+  }
+  if (kept && kept->empty()) return {own.keys, own.values};
+
   Tensor attended = attention(queries, seen, layout.plan);
   if (kept) {
     x = take_rows(x, *kept);

@@ -20,10 +20,14 @@ struct NewSegment {
 /// Where a pass's tokens sit and what they attend to.
 struct Layout {
   Layout(std::span<const NewSegment> segments, const Context& context, const LanguageConfig& heads, at::Device device);
+  /// Of a fixed shape, whatever its tensors come to hold.
+  Layout(Rotation turns, Tensor bias, Tensor key_slots);
 
   std::vector<Rows> rows;  ///< Of each segment among the new tokens.
   Rotation rotation;
   AttentionPlan plan;
+  /// If defined, the context is one piece with room in it, and each token's key and value are written to this row.
+  Tensor slots;
 };
 
 /// Gemma's layers. The language model and the action expert are one of these each, and attend together.

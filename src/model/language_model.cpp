@@ -46,19 +46,30 @@ LanguageModel::LanguageModel(const ModelConfig& config, const HistoryNeeds& hist
 Encoding LanguageModel::encode(std::span<const Prefix> prefixes, std::span<const SegmentId> segments,
                                const Tensor& image_tokens, const Context& context, std::span<const SegmentId> outputs,
                                const LayerRunner& runner) const {
+  const std::shared_ptr<const Layout> layout = lay_out(prefixes, segments, context);
+  std::vector<Rows> output_rows;
+  for (const SegmentId id : outputs)
+    output_rows.push_back(layout->rows[std::ranges::lower_bound(segments, id) - segments.begin()]);
+  return forward(embed(prefixes, segments, image_tokens), layout, context, output_rows, runner);
+}
+
+std::shared_ptr<const Layout> LanguageModel::lay_out(std::span<const Prefix> prefixes,
+                                                     std::span<const SegmentId> segments,
+                                                     const Context& context) const {
   std::vector<NewSegment> placed;
   for (const SegmentId id : segments) {
     const Segment& segment = segment_at(prefixes, id);
     placed.push_back({id, segment.length(patches_), segment.position, segment.sees, segment.causal});
   }
-  const auto layout = std::make_shared<const Layout>(placed, context, config_, embedding_.device());
+  return std::make_shared<const Layout>(placed, context, config_, embedding_.device());
+}
 
-  std::vector<Rows> output_rows;
-  for (const SegmentId id : outputs)
-    output_rows.push_back(layout->rows[std::ranges::lower_bound(segments, id) - segments.begin()]);
+Encoding LanguageModel::forward(const Tensor& tokens, const std::shared_ptr<const Layout>& layout,
+                                const Context& context, std::span<const Rows> output_rows,
+                                const LayerRunner& runner) const {
   Tensors scales;
   for (const Tensor& norm : norms_) scales.push_back(norm.to(at::kFloat).unsqueeze(0));
-  return gemma_.forward(embed(prefixes, segments, image_tokens), scales, layout, context, output_rows, runner);
+  return gemma_.forward(tokens, scales, layout, context, output_rows, runner);
 }
 
 // Every token is one row of a pool of queries, patches and words, so a batch of any shape is a single gather.

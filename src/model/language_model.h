@@ -23,9 +23,14 @@ class LanguageModel {
                   const Context& context, std::span<const SegmentId> outputs = {},
                   const LayerRunner& runner = {}) const;
 
- private:
+  // The steps of `encode`. Only the last is heavy, and it reads nothing but tensors.
+  std::shared_ptr<const Layout> lay_out(std::span<const Prefix> prefixes, std::span<const SegmentId> segments,
+                                        const Context& context) const;
   Tensor embed(std::span<const Prefix> prefixes, std::span<const SegmentId> segments, const Tensor& image_tokens) const;
+  Encoding forward(const Tensor& tokens, const std::shared_ptr<const Layout>& layout, const Context& context,
+                   std::span<const Rows> output_rows, const LayerRunner& runner) const;
 
+ private:
   LanguageConfig config_;
   int patches_;
   Tensor embedding_;

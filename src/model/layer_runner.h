@@ -7,7 +7,7 @@
 namespace tvla {
 
 /// One transformer layer as a function of its tensor inputs. It owns all else that it needs except the model, so it
-/// may be called again during the backward pass. It never changes its inputs.
+/// may be called again during the backward pass. In training it never changes its inputs.
 using LayerFunction = std::function<Tensors(const Tensors&)>;
 
 /// Stands between the model and each of its layers. Training uses it to recompute activations, and background

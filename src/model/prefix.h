@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -68,6 +69,16 @@ inline Segment unit_of(const Moment& moment) {
     if (image) unit.images.push_back(*image);
   }
   return unit;
+}
+
+/// How many of the leading segments are made of the window's past moments.
+inline int count_past_segments(const Prefix& prefix, const Window& window) {
+  const auto is_past = [&](const Segment& segment) {
+    return !segment.images.empty() && std::any_of(window.begin(), window.end() - 1, [&](const auto& moment) {
+      return moment && std::ranges::count(moment->images, segment.images[0]) > 0;
+    });
+  };
+  return static_cast<int>(std::ranges::find_if_not(prefix.segments, is_past) - prefix.segments.begin());
 }
 
 }  // namespace tvla

@@ -20,11 +20,11 @@ Tensor rotate(const Tensor& heads, const Rotation& rotation) {
 }  // namespace
 
 Rotation::Rotation(std::span<const std::int64_t> positions, int head_dim, at::Device device, bool bf16_frequencies) {
-  Tensor frequencies = at::pow(kBase, at::arange(0, head_dim, 2, at::kDouble) / -head_dim);
+  Tensor frequencies = at::pow(kBase, at::arange(0, head_dim, 2, at::dtype(at::kDouble).device(device)) / -head_dim);
   if (bf16_frequencies) frequencies = frequencies.to(at::kBFloat16).to(at::kDouble);
-  const Tensor angles = index_tensor(positions, at::kCPU).view({-1, 1, 1}) * frequencies;
-  cos = angles.cos().to(device, at::kFloat);
-  sin = angles.sin().to(device, at::kFloat);
+  const Tensor angles = index_tensor(positions, device).view({-1, 1, 1}) * frequencies;
+  cos = angles.cos().to(at::kFloat);
+  sin = angles.sin().to(at::kFloat);
 }
 
 Heads split_and_rotate(const Tensor& qkv, int heads, int kv_heads, const Rotation& rotation) {

@@ -25,6 +25,10 @@ else()
   message(WARNING "Without oneDNN and Highway, CPU inference runs on plain LibTorch ops and has no int8")
 endif()
 
+if(TARGET torch_cuda)
+  tvla_add_folders(tvla_runtime src ops/cuda)
+endif()
+
 tvla_add_commands(runtime FILES inspect_bundle.cpp replay.cpp LINK tvla::runtime)
 
 tvla_add_tests(runtime FOLDERS ops model transforms bundle runtime LINK tvla::runtime tvla_torch ${SENTENCEPIECE_LIBRARY}

@@ -5,10 +5,29 @@
 
 #include "core/errors.h"
 #include "ops/packing.h"
+#include "runtime/recorded_stages.h"
 #include "runtime/thread_team.h"
 
 namespace tvla {
 namespace {
+
+/// A layer that acting needs once or never. It is packed for each use, so that on the CPU it can stay in its file.
+class IdleLinear final : public Linear {
+ public:
+  IdleLinear(Tensor weight, Tensor bias, std::function<void()> release)
+      : weight_(std::move(weight)), bias_(std::move(bias)), release_(std::move(release)) {}
+
+  Tensor operator()(const Tensor& x) const override {
+    Tensor y = (*pack_linear(weight_, bias_, Precision::fp32, weight_.device()))(x);
+    if (release_) release_();
+    return y;
+  }
+
+ private:
+  Tensor weight_;
+  Tensor bias_;
+  std::function<void()> release_;
+};
 
 class PreparedWeights final : public ParameterSource {
  public:
@@ -27,7 +46,7 @@ class PreparedWeights final : public ParameterSource {
     const Tensor weight = store_->load(info.weight);
     const Tensor bias = info.bias ? tensor(*info.bias) : Tensor();
     if (info.use == LinearUse::conditioning || info.use == LinearUse::training) {
-      return std::make_unique<DenseLinear>(weight.to(device_), bias, at::kFloat);
+      return std::make_unique<IdleLinear>(weight.to(device_), bias, store_->release);
     }
     auto packed = pack_linear(weight, bias, info.use == LinearUse::exact ? Precision::fp32 : precision_, device_);
     if (store_->release) store_->release();
@@ -62,6 +81,15 @@ Sampler prepare_sampler(const Engine& engine) {
   return {engine.model.expert, engine.spec.model.steps, engine.device};
 }
 
+std::unique_ptr<Stages> prepare_stages(const Engine& engine) {
+  const Stages eager(engine.model, engine.sampler);
+  const MakeRecorder make_recorder = recorder_for(engine.device.type());
+  if (make_recorder == nullptr) return std::make_unique<Stages>(eager);
+  const ComputeScope scope(engine.threads);
+  const auto activations = at::device(engine.device).dtype(activation_type(engine.precision, engine.device));
+  return record_stages(eager, engine.spec, activations, *make_recorder(engine.device));
+}
+
 }  // namespace
 
 at::Device find_device(const std::string& name) {
@@ -88,7 +116,7 @@ at::Device find_device(const std::string& name) {
 Engine::Engine(const Bundle& bundle, const PolicyOptions& options)
     : Engine(bundle.spec, bundle.tokenizer,
              {[&](const ParameterInfo& parameter) { return mapped_tensor(bundle.weights, parameter.name); },
-              [&] { bundle.weights.release(); }},
+              [file = std::make_shared<const Safetensors>(bundle.weights)] { file->release(); }},
              options) {}
 
 Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, const PolicyOptions& options)
@@ -99,7 +127,8 @@ Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, c
       precision(choose_precision(options.precision, device)),
       threads(thread_count(options)),
       model(prepare_model(*this, weights)),
-      sampler(prepare_sampler(*this)) {
+      sampler(prepare_sampler(*this)),
+      stages(prepare_stages(*this)) {
   if (weights.release) weights.release();
 }
 

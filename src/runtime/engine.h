@@ -1,8 +1,7 @@
 #pragma once
 
 #include "bundle/bundle.h"
-#include "model/model.h"
-#include "model/sampler.h"
+#include "runtime/stages.h"
 #include "tvla/policy.h"
 
 namespace tvla {
@@ -19,7 +18,7 @@ at::Device find_device(const std::string& name);
 /// Where an engine's weights come from.
 struct WeightStore {
   std::function<Tensor(const ParameterInfo&)> load;  ///< On the CPU, in any floating type.
-  std::function<void()> release;                     ///< Optional: gives back the memory behind what was loaded.
+  std::function<void()> release;                     ///< Optional, and kept: gives back the memory of what was loaded.
 };
 
 /// What a Policy is: a model prepared for one device and precision, with its transforms.
@@ -38,6 +37,7 @@ class Engine {
   const int threads;
   const Model model;  ///< Call it inside a ComputeScope.
   const Sampler sampler;
+  const std::unique_ptr<const Stages> stages;  ///< What a rollout runs the model through.
 };
 
 /// While one lives, this thread runs without autograd, on the fast kernels and on `threads` cores.

@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "core/spelling.h"
+#include "transforms/device_fit.h"
 
 namespace tvla {
 namespace {
@@ -29,6 +30,16 @@ void check_state(const PolicyInfo& info, std::span<const double> state) {
   }
 }
 
+Tensor fit(const Engine& engine, const CameraSpec& camera, const ImageView& view) try {
+  const int side = engine.spec.model.vision.image_size;
+  if (!engine.device.is_cpu()) return fit_on_device(engine.spec.images, view, camera.flip, side, engine.device);
+  Tensor pixels = at::empty({1, side, side, 3}, at::kFloat);
+  engine.spec.images.apply(view, camera.flip, side, {pixels.data_ptr<float>(), std::size_t{3} * side * side});
+  return pixels;
+} catch (const InputError& error) {
+  reject("camera `{}`: {}", camera.name, error.what());
+}
+
 }  // namespace
 
 Frame make_frame(const Engine& engine, const Observation& observation, const std::string& instruction,
@@ -36,7 +47,6 @@ Frame make_frame(const Engine& engine, const Observation& observation, const std
   const PolicySpec& spec = engine.spec;
   const std::optional<int> only_camera = only_history ? spec.history->needs().only_camera : std::nullopt;
   const std::vector<const ImageView*> views = views_by_camera(spec, observation);
-  const int side = spec.model.vision.image_size;
 
   Frame frame{observation.time,
               {std::vector<std::optional<ImageId>>(views.size()), {}},
@@ -44,16 +54,10 @@ Frame make_frame(const Engine& engine, const Observation& observation, const std
               Tensors(views.size())};
   for (int i = 0; i < std::ssize(views); ++i) {
     const CameraSpec& camera = spec.cameras[i];
-    if (only_camera.value_or(i) != i || (views[i] == nullptr && camera.optional)) continue;
+    if ((only_camera && *only_camera != i) || (views[i] == nullptr && camera.optional)) continue;
     if (views[i] == nullptr) reject("the observation has no image from camera `{}`", camera.name);
     frame.moment.images[i] = first_image + i;
-    frame.pixels[i] = at::empty({1, side, side, 3}, at::kFloat);
-    try {
-      spec.images.apply(*views[i], camera.flip, side,
-                        {frame.pixels[i].data_ptr<float>(), std::size_t{3} * side * side});
-    } catch (const InputError& error) {
-      reject("camera `{}`: {}", camera.name, error.what());
-    }
+    frame.pixels[i] = fit(engine, camera, *views[i]);
   }
   if (!only_camera) {
     check_state(engine.info, observation.state);

@@ -8,7 +8,8 @@ namespace tvla {
 struct Frame {
   double time = 0;  ///< s
   Moment moment;
-  Tensors pixels;  ///< Of each camera, [1, size, size, 3]; undefined where `moment` has no image.
+  Tensors
+      pixels;  ///< Of each camera, [1, size, size, 3] on the engine's device; undefined where `moment` has no image.
   /// Of each camera, [1, patches, width], once they have been computed. Only whoever is computing touches them.
   Tensors tokens;
 };

@@ -24,7 +24,7 @@ std::optional<Pull> pull_towards(const Engine& engine, const Guidance& guidance,
   const Tensor target = at::constant_pad_nd(at::tensor(planned).view({rows, width}),
                                             {0, model.action_width - width, 0, model.horizon - rows});
   const Tensor weights = ((rows - at::arange(model.horizon, at::kFloat)) / (rows - committed + 1)).clamp(0, 1);
-  return Pull{target.to(engine.device, at::kFloat), weights.unsqueeze(1).to(engine.device)};
+  return Pull{upload(target.to(at::kFloat), engine.device), upload(weights.unsqueeze(1), engine.device)};
 }
 
 }  // namespace
@@ -38,22 +38,14 @@ Request make_request(const Engine& engine, Past past, const std::shared_ptr<Fram
 
   Request request;
   Window window;
-  std::vector<std::optional<ImageId>> past_images;
   for (const std::shared_ptr<Frame>& frame : slots) {
     window.push_back(frame ? std::optional(frame->moment) : std::nullopt);
-    if (!frame) continue;
-    request.frames.push_back(frame);
-    std::ranges::copy(frame->moment.images, std::back_inserter(past_images));
+    if (frame) request.frames.push_back(frame);
   }
   window.emplace_back(present ? present->moment : Moment{});
   if (present) request.frames.push_back(present);
   request.prefix = engine.spec.history->build(window, engine.spec.model.vision.patches());
-
-  const auto is_past = [&](const Segment& segment) {
-    return !segment.images.empty() && std::ranges::count(past_images, segment.images[0]) > 0;
-  };
-  request.past_segments =
-      static_cast<int>(std::ranges::find_if_not(request.prefix.segments, is_past) - request.prefix.segments.begin());
+  request.past_segments = count_past_segments(request.prefix, window);
   return request;
 }
 
@@ -68,8 +60,9 @@ Tensor draw_noise(const ModelConfig& model, std::uint64_t seed) {
 std::vector<double> plan_actions(const Engine& engine, const Request& request, const Context& context,
                                  const Tensor& noise, std::span<const double> state, const Guidance& guidance) {
   const ActionSegment segment{0, &request.prefix.readouts.back()};
-  const Tensor sampled =
-      engine.sampler(noise.to(engine.device), {&segment, 1}, context, pull_towards(engine, guidance, state));
+  const Tensor sampled = engine.stages->sample(upload(noise, engine.device),
+                                               engine.model.expert.lay_out({&segment, 1}, context, engine.device),
+                                               context, pull_towards(engine, guidance, state));
   const Tensor real = sampled.narrow(2, 0, std::ssize(engine.info.actions)).to(at::kCPU, at::kDouble).contiguous();
   std::vector<double> actions(real.data_ptr<double>(), real.data_ptr<double>() + real.numel());
   engine.spec.space.decode_actions(actions, state);

@@ -60,7 +60,10 @@ Encoding PrefixCache::encode_next(const Request& request, int count, std::span<c
   const std::span prefixes(&request.prefix, 1);
   const std::vector<SegmentId> segments = segment_range(earlier.size(), count);
   const Tensor patches = image_tokens(request, images_of(prefixes, segments), runner);
-  Encoding encoding = engine_->model.language.encode(prefixes, segments, patches, context_of(earlier), {}, runner);
+  const LanguageModel& language = engine_->model.language;
+  const Context context = context_of(earlier);
+  Encoding encoding = engine_->stages->encode(language.embed(prefixes, segments, patches),
+                                              language.lay_out(prefixes, segments, context), context, runner);
   if (count == 1) {
     entries_.emplace_back(key_of(request.prefix.segments[earlier.size()], earlier)).encoding = encoding;
     ++next_serial_;
@@ -81,8 +84,7 @@ Tensor PrefixCache::image_tokens(const Request& request, std::span<const ImageId
       if (!slots.back()->defined()) unseen.push_back(frame->pixels[camera]);
     }
   }
-  const Tensors fresh =
-      unseen.empty() ? Tensors() : engine_->model.vision(at::cat(unseen).to(engine_->device), runner).split(1);
+  const Tensors fresh = unseen.empty() ? Tensors() : engine_->stages->see(at::cat(unseen), runner).split(1);
   Tensors tokens;
   for (auto next = fresh.begin(); Tensor* const slot : slots) {
     if (!slot->defined()) *slot = *next++;

@@ -6,76 +6,12 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "transforms/resampling.h"
 
 namespace tvla {
 namespace {
 
 constexpr int kMaxSide = 16384;  // px
-constexpr int kPillowBits = 22;  // of its fixed-point weights
-
-/// Each output pixel of one axis is a weighted sum of `width` consecutive source pixels.
-template <typename Weight>
-struct Filter {
-  int width = 0;
-  std::vector<int> first;
-  std::vector<Weight> weights;  // [outputs, width]
-
-  Filter(int taps, int sources, int outputs)
-      : width(std::min(taps, sources)), first(outputs), weights(std::size_t{1} * outputs * width) {}
-
-  // Taps are given as for the flipped frame, and stored for the frame as it is.
-  void set(int output, int start, std::span<const Weight> taps, int sources, bool reversed) {
-    const int lowest = reversed ? sources - start - static_cast<int>(taps.size()) : start;
-    first[output] = std::min(lowest, sources - width);
-    Weight* const row = &weights[std::size_t{1} * output * width] + (lowest - first[output]);
-    reversed ? std::reverse_copy(taps.begin(), taps.end(), row) : std::copy(taps.begin(), taps.end(), row);
-  }
-};
-
-struct Antialiased {
-  using Weight = std::int32_t;
-  using Value = std::uint8_t;
-
-  static Filter<Weight> filter(int sources, int outputs, bool reversed) {
-    const double scale = static_cast<double>(sources) / outputs;
-    const double support = std::max(scale, 1.0);
-    Filter<Weight> filter(static_cast<int>(std::ceil(2 * support)) + 1, sources, outputs);
-    std::vector<Weight> taps;
-    for (int i = 0; i < outputs; ++i) {
-      const double centre = (i + 0.5) * scale;
-      const int begin = std::max(0, static_cast<int>(std::floor(centre - support + 0.5)));
-      const int end = std::min(sources, static_cast<int>(std::floor(centre + support + 0.5)));
-      const auto triangle = [&](int j) { return std::max(0.0, 1 - std::abs((j - centre + 0.5) * (1 / support))); };
-      double sum = 0;
-      for (int j = begin; j < end; ++j) sum += triangle(j);
-      taps.clear();
-      for (int j = begin; j < end; ++j)
-        taps.push_back(static_cast<Weight>(std::lround(triangle(j) / sum * (1 << kPillowBits))));
-      filter.set(i, begin, taps, sources, reversed);
-    }
-    return filter;
-  }
-  static Value finish(Weight sum) { return std::min((sum + (1 << (kPillowBits - 1))) >> kPillowBits, 255); }
-};
-
-struct Bilinear {
-  using Weight = float;
-  using Value = float;
-
-  static Filter<Weight> filter(int sources, int outputs, bool reversed) {
-    const float scale = static_cast<float>(sources) / static_cast<float>(outputs);
-    Filter<Weight> filter(2, sources, outputs);
-    for (int i = 0; i < outputs; ++i) {
-      const float centre = std::max(0.0F, std::fma(scale, static_cast<float>(i) + 0.5F, -0.5F));
-      const int begin = std::min(static_cast<int>(centre), sources - 1);
-      const float fraction = begin + 1 < sources ? centre - static_cast<float>(begin) : 0;
-      const Weight taps[] = {1 - fraction, fraction};
-      filter.set(i, begin, std::span(taps).first(begin + 1 < sources ? 2 : 1), sources, reversed);
-    }
-    return filter;
-  }
-  static Value finish(Weight sum) { return sum; }
-};
 
 float to_model_range(float byte) { return byte / 255 * 2 - 1; }
 
@@ -171,7 +107,7 @@ void resample(const ImageView& frame, Flip flip, const Letterbox& box, int side,
 
 }  // namespace
 
-void ImageFit::apply(const ImageView& frame, Flip flip, int side, std::span<float> out) const {
+void check_frame(const ImageView& frame) {
   if (frame.data == nullptr || frame.width < 1 || frame.height < 1 || frame.width > kMaxSide ||
       frame.height > kMaxSide) {
     reject("a frame needs pixels and from 1 to {} of them a side, but is {} x {}", kMaxSide, frame.width, frame.height);
@@ -180,6 +116,10 @@ void ImageFit::apply(const ImageView& frame, Flip flip, int side, std::span<floa
     reject("a frame {} pixels wide needs a stride of at least {} bytes, not {}", frame.width, 3 * frame.width,
            frame.stride);
   }
+}
+
+void ImageFit::apply(const ImageView& frame, Flip flip, int side, std::span<float> out) const {
+  check_frame(frame);
   if (frame.width == side && frame.height == side && flip == Flip::none && frame.order == ChannelOrder::rgb) {
     for (int y = 0; y < side; ++y)
       std::transform(frame.row(y), frame.row(y) + 3 * side, &out[3 * y * side], to_model_range);

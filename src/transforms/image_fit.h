@@ -14,12 +14,15 @@ enum class Resize {
 
 inline constexpr Named<Resize> kResizes[] = {{"antialiased", Resize::antialiased}, {"bilinear", Resize::bilinear}};
 
+/// Rejects a view that is empty, too large, or has too short a stride. Fitting a frame does this first.
+void check_frame(const ImageView& frame);
+
 /// How a frame of any size becomes the model's image: flipped, then scaled and centred as Letterbox says.
 struct ImageFit {
   Resize resize = Resize::antialiased;
   double padding = -1;  ///< Black. LeRobot 0.4 trained with -3.
 
-  /// `out` is [side, side, 3], RGB in [-1, 1]. Rejects a view that is empty, too large, or has too short a stride.
+  /// `out` is [side, side, 3], RGB in [-1, 1].
   void apply(const ImageView& frame, Flip flip, int side, std::span<float> out) const;
 };
 

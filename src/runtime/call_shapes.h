@@ -1,0 +1,36 @@
+#pragma once
+
+#include <set>
+
+#include "bundle/policy_spec.h"
+
+namespace tvla {
+
+/// A call's segments, with images that are only numbers.
+struct CallShape {
+  Prefix prefix;
+  int past_segments = 0;
+  std::int64_t past_tokens = 0;
+  std::int64_t present_tokens = 0;
+};
+
+/// The call with the first `cameras` cameras, and the nearest `past` slots of its history filled, or all that it has.
+CallShape call_shape(const PolicySpec& spec, int cameras, int prompt_tokens, int past);
+
+/// The shape that a pass through the backbone is padded to.
+struct Bucket {
+  std::int64_t tokens = 0;
+  std::int64_t keys = 0;  ///< Those of the context and of the tokens themselves.
+
+  auto operator<=>(const Bucket&) const = default;
+};
+
+/// Enough buckets to hold, with little padding, every prompt, set of cameras and fill of history that a policy allows.
+struct Buckets {
+  explicit Buckets(const PolicySpec& spec);
+
+  std::set<Bucket> language;
+  std::set<Bucket> expert;
+};
+
+}  // namespace tvla

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "bundle/policy_spec.h"
+#include "ops/recorder.h"
+#include "runtime/stages.h"
+
+namespace tvla {
+
+/// Stages that replay graphs. One is recorded here for every bucket of `spec`, and none later.
+std::unique_ptr<Stages> record_stages(const Stages& eager, const PolicySpec& spec, at::TensorOptions activations,
+                                      Recorder& recorder);
+
+}  // namespace tvla

@@ -1,0 +1,78 @@
+#include "runtime/tape.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
+
+#include "support/support.h"
+
+namespace tvla::test {
+namespace {
+
+struct Call {
+  c10::OperatorHandle op;
+  std::vector<c10::IValue> inputs;
+  std::vector<c10::IValue> outputs;
+};
+
+std::atomic<int> recorded = 0;
+std::atomic<int> replayed = 0;
+thread_local std::vector<Call> tape;
+thread_local int depth = 0;  // only the outermost calls are kept
+
+std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
+  EXPECT_STRNE(call.name(), "aten::_local_scalar_dense") << "a graph may not read a tensor on the host";
+  if (depth++ == 0)
+    tape.push_back({*c10::Dispatcher::singleton().findOp(*call.operator_name()),
+                    std::vector<c10::IValue>(call.inputs().begin(), call.inputs().end()),
+                    {}});
+  return nullptr;
+}
+
+void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+  if (--depth == 0) tape.back().outputs = call.outputs();
+}
+
+void overwrite(const c10::IValue& old, const c10::IValue& fresh) {
+  if (old.isTensor() && old.toTensor().data_ptr() != fresh.toTensor().data_ptr())
+    old.toTensor().copy_(fresh.toTensor());
+  for (std::size_t i = 0; old.isTensorList() && i < old.toListRef().size(); ++i)
+    overwrite(old.toListRef()[i], fresh.toListRef()[i]);
+}
+
+void play(const std::vector<Call>& calls) {
+  ++replayed;
+  for (const Call& call : calls) {
+    std::vector<c10::IValue> stack = call.inputs;
+    call.op.callBoxed(stack);
+    for (std::size_t i = 0; i < stack.size(); ++i) overwrite(call.outputs[i], stack[i]);
+  }
+}
+
+class TapeRecorder final : public Recorder {
+ public:
+  Graph record(const std::function<void()>& work) override {
+    ++recorded;
+    const at::CallbackHandle callback =
+        at::addThreadLocalCallback(at::RecordFunctionCallback(enter, leave).needsInputs(true).needsOutputs(true));
+    work();
+    at::removeCallback(callback);
+    return [calls = std::exchange(tape, {})] { play(calls); };
+  }
+};
+
+}  // namespace
+
+TapedCpu::TapedCpu() {
+  recorder_for(at::kCPU) = [](at::Device) -> std::unique_ptr<Recorder> { return std::make_unique<TapeRecorder>(); };
+}
+
+TapedCpu::~TapedCpu() {
+  recorder_for(at::kCPU) = nullptr;
+  fused_ops(at::kCPU) = fused_;
+}
+
+int TapedCpu::recordings() { return recorded; }
+
+int TapedCpu::replays() { return replayed; }
+
+}  // namespace tvla::test

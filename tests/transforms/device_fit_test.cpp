@@ -1,0 +1,32 @@
+#include "transforms/device_fit.h"
+
+#include "support/tiny_policy.h"
+
+namespace tvla {
+namespace {
+
+TEST(DeviceFit, EqualsTheHostsForAnyFrame) {
+  constexpr int kSide = 24;
+  const at::Device device = find_device(test::TinyPolicy::device());
+  RandomEngine random(1);
+  for (int trial = 0; trial < 64; ++trial) {
+    std::uniform_int_distribution length(1, trial % 3 == 0 ? 30 : 200);
+    const int height = length(random);
+    const int width = length(random);
+    Image padded(width + trial % 5, height);
+    std::ranges::generate(padded.pixels, [&] { return static_cast<std::uint8_t>(random()); });
+    const ImageView frame{padded.pixels.data(), width, height, padded.view().row_bytes(),
+                          trial % 2 == 0 ? ChannelOrder::rgb : ChannelOrder::bgr};
+    const ImageFit fit{kResizes[trial / 2 % 2].value, trial % 7 == 0 ? -3.0 : -1.0};
+    const Flip flip = kFlips[trial / 4 % 4].value;
+
+    const Tensor expected = at::empty({1, kSide, kSide, 3});
+    fit.apply(frame, flip, kSide, {expected.data_ptr<float>(), std::size_t{3} * kSide * kSide});
+    const Tensor fitted = fit_on_device(fit, frame, flip, kSide, device);
+    ASSERT_EQ(fitted.sizes(), expected.sizes());
+    EXPECT_LT(test::largest_difference(fitted, expected), 1e-5) << width << " x " << height << ", trial " << trial;
+  }
+}
+
+}  // namespace
+}  // namespace tvla
