@@ -1,10 +1,12 @@
 #include "bench/infer.h"
 
+#include <ATen/DeviceAccelerator.h>
 #include <sys/resource.h>
 
 #include <chrono>
 
 #include "bench/random_weights.h"
+#include "bench/stage_times.h"
 #include "core/errors.h"
 #include "core/image.h"
 #include "core/progress.h"
@@ -74,6 +76,11 @@ std::string instruction_for(const Engine& engine, int tokens) {
   return instruction;
 }
 
+at::CachingDeviceAllocator::DeviceStats memory_of(const Engine& engine) {
+  return engine.device.is_cpu() ? at::CachingDeviceAllocator::DeviceStats()
+                                : at::accelerator::getDeviceStats(engine.device.index());
+}
+
 struct Calls {
   std::vector<double> call_ms;
   std::vector<double> prepare_ms;
@@ -108,6 +115,7 @@ Calls run_calls(const Policy& policy, const InferBenchmark& benchmark) {
     const auto idle = Clock::now();
     while (benchmark.prepare && rollout.prepare()) {
     }
+    if (!engine.device.is_cpu()) at::accelerator::synchronizeDevice(engine.device.index());
     calls.prepare_ms.push_back(milliseconds_since(idle));
     const auto start = Clock::now();
     const ActionChunk chunk = rollout.act(observation);
@@ -130,6 +138,7 @@ Json benchmark_inference(const InferBenchmark& benchmark) {
   const auto start = Clock::now();
   std::optional<Policy> policy = load(benchmark, benchmark.policy);
   const double load_ms = milliseconds_since(start);
+  const std::int64_t allocations_at_load = memory_of(*policy->engine()).num_device_alloc;
   const Calls calls = run_calls(*policy, benchmark);
   const std::vector<double> warm(calls.call_ms.begin() + 1, calls.call_ms.end());
   Json result = {{"device", policy->engine()->device.str()},
@@ -146,6 +155,12 @@ Json benchmark_inference(const InferBenchmark& benchmark) {
                  {"between_calls_ms", quantile({calls.prepare_ms.begin() + 1, calls.prepare_ms.end()}, 0.5)},
                  {"load_s", load_ms / 1000},
                  {"peak_memory_gb", peak_memory_gb()}};
+  if (const Engine& engine = *policy->engine(); !engine.device.is_cpu()) {
+    result["device_allocations"] = memory_of(engine).num_device_alloc - allocations_at_load;
+    result["peak_device_memory_gb"] = static_cast<double>(memory_of(engine).reserved_bytes[0].peak) / 1e9;
+  }
+  if (benchmark.stages)
+    result.update(time_stages(*policy->engine(), static_cast<int>(calls.prompt_tokens), benchmark.repeats));
   if (!benchmark.error) return result;
 
   policy.reset();

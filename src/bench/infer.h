@@ -14,6 +14,7 @@ struct InferBenchmark {
   int repeats = 5;
   bool prepare = true;  ///< Whether history is encoded between calls, or in them.
   bool error = false;   ///< Whether to compare the actions with float32's, which takes a second model.
+  bool stages = false;  ///< Whether to time each stage too, beside its floor.
   fs::path save;        ///< Where to write the random model as a bundle, if anywhere.
 };
 
