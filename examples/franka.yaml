@@ -24,9 +24,8 @@ camera:
     axes: ros_body
     direction: camera_in_world
 
-# The arm moves about 1% of the image in 15 frames, so the flow loss needs more weight than usual to count.
 # For the other kinds: --set 'history={kind: none}' or --set 'history={kind: stream}'
-history: {kind: temporal_flow, flow_weight: 100, huber_delta: 0.002, decoder_width: 64}
+history: {kind: temporal_flow}
 
 policy:
   state: {kinds: joint_position, units: rad}

@@ -5,6 +5,14 @@ namespace {
 
 constexpr std::int64_t kPiece = 1 << 28;  // elements; some kernels and collectives count in 32 bits
 
+// AdamW moves every weight by about the rate, whatever the size of the targets. Flow is a few hundredths of an image,
+// so at a from-scratch rate one step of a decoder's last layer overshoots it many times over, and no flow is learnt.
+constexpr double kMaxFlowOutputRate = 5e-5;
+
+bool is_flow_output(const PlannedParameter& parameter) {
+  return is_in_part(parameter.info.name, "history.decoders") && parameter.info.name.find(".out.") != std::string::npos;
+}
+
 Rows overlap(Rows a, Rows b) {
   const std::int64_t begin = std::clamp(a.begin, b.begin, b.end());
   return {begin, std::clamp(a.end(), begin, b.end()) - begin};
@@ -71,7 +79,17 @@ double Optimizer::step(double rate) {
 }
 
 void Optimizer::step_adamw(double rate, double divisor) {
-  const Rows place{0, first_muon_};
+  std::int64_t done = 0;
+  for (const PlannedParameter& parameter : weights_.plan().parameters) {
+    if (!parameter.trainable || !is_flow_output(parameter)) continue;
+    step_adamw({done, parameter.place.begin - done}, rate, divisor);
+    step_adamw(parameter.place, std::min(rate, kMaxFlowOutputRate), divisor);
+    done = parameter.place.end();
+  }
+  step_adamw({done, first_muon_ - done}, rate, divisor);
+}
+
+void Optimizer::step_adamw(Rows place, double rate, double divisor) {
   if (overlap(place, own_).count == 0) return;
   const Tensors values = owned(weights_.values(), place).split(kPiece);
   const auto number = [&](double value) { return at::scalar_tensor(value, weights_.values().options()); };

@@ -31,6 +31,7 @@ class Optimizer {
   Tensor owned(const Tensor& whole, Rows place) const;
   Tensor state(const std::string& name, Rows place) const;
   void step_adamw(double rate, double divisor);
+  void step_adamw(Rows place, double rate, double divisor);
   void step_muon(double rate, double divisor);
   void exchange(const Tensor& whole) const;
 

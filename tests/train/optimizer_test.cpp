@@ -1,5 +1,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <set>
+
 #include "train/checkpoints.h"
 #include "train/schedule.h"
 #include "train/toy.h"
@@ -32,6 +34,21 @@ TEST(Optimizer, IsAdamWWithClippingAndAnAverage) {
   }
   EXPECT_LT((weights.values() - w).abs().max().item<double>(), 2e-6);
   EXPECT_LT((trainer->optimizer().gather_result() - average).abs().max().item<double>(), 2e-6);
+}
+
+TEST(Optimizer, OnlyTheFlowDecodersLastLayerIsHeldToASmallRate) {
+  Toy toy("kind: temporal_flow");
+  const auto trainer = toy.trainer();
+  const Weights& weights = trainer->weights();
+  weights.values().zero_();
+  weights.gradients().fill_(1e-3);
+  trainer->optimizer().step(0.01);  // Adam's first step is the rate itself
+  const std::set<std::string> held{"history.decoders.0.out.weight", "history.decoders.0.out.bias",
+                                   "history.decoders.1.out.weight", "history.decoders.1.out.bias"};
+  for (const PlannedParameter& parameter : weights.plan().parameters) {
+    const double rate = held.contains(parameter.info.name) ? 5e-5 : 0.01;
+    EXPECT_LT((parameter.place.of(weights.values()) + rate).abs().max().item<double>(), 1e-6) << parameter.info.name;
+  }
 }
 
 TEST(Optimizer, SmallUpdatesAddUpUnderBf16Compute) {
