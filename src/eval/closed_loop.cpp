@@ -11,7 +11,6 @@
 #include "core/spelling.h"
 #include "core/workers.h"
 #include "eval/episode.h"
-#include "eval/success_rate.h"
 
 namespace tvla {
 namespace {
@@ -34,18 +33,6 @@ std::vector<EnvironmentTask> choose_tasks(const Environment& environment, const 
   return chosen;
 }
 
-void require_fit(const PolicyInfo& policy, const Environment& environment, const ClosedLoopSettings& settings) {
-  if (std::abs(policy.fps - environment.fps()) > 1e-3 * environment.fps()) {
-    reject("the policy acts {} times a second and the environment {}; evaluate a policy trained at that rate",
-           policy.fps, environment.fps());
-  }
-  const int room = std::min(policy.replan - 1, policy.horizon - policy.replan);
-  if (settings.jitter > room) {
-    reject("`eval.jitter` is {}, but replanning every {} steps of a chunk of {} leaves room for at most {}",
-           settings.jitter, policy.replan, policy.horizon, room);
-  }
-}
-
 void add_episode(TaskScore& score, PlayedEpisode played) {
   ++score.episodes;
   score.successes += played.log.success ? 1 : 0;
@@ -54,23 +41,6 @@ void add_episode(TaskScore& score, PlayedEpisode played) {
   }
   if (!played.clip.frames.empty()) score.clips.push_back(std::move(played.clip));
   score.log.push_back(std::move(played.log));
-}
-
-Json to_json(const TaskScore& score) {
-  const SuccessRate rate{score.successes, score.episodes};
-  Json log = Json::array();
-  for (const EpisodeLog& episode : score.log) {
-    log.push_back({{"seed", episode.seed},
-                   {"instruction", episode.instruction},
-                   {"start_state", episode.start_state},
-                   {"steps", episode.steps},
-                   {"success", episode.success}});
-    if (!episode.error.empty()) log.back()["error"] = episode.error;
-  }
-  return {{"task", score.task.name},     {"needs_memory", score.task.needs_memory},
-          {"episodes", score.episodes},  {"successes", score.successes},
-          {"crashes", score.crashes},    {"success", rate.fraction()},
-          {"interval", rate.interval()}, {"log", log}};
 }
 
 }  // namespace
@@ -90,10 +60,24 @@ std::optional<ClosedLoopSettings> ClosedLoopSettings::read(const Config& eval, s
                                                                    std::numeric_limits<std::int64_t>::max()))};
 }
 
+void require_fit(const PolicyInfo& policy, const ClosedLoopSettings& settings) {
+  const std::unique_ptr<Environment> environment = settings.environment();
+  choose_tasks(*environment, settings.tasks);
+  if (std::abs(policy.fps - environment->fps()) > 1e-3 * environment->fps()) {
+    reject("the policy acts {} times a second and the environment {}; evaluate a policy trained at that rate",
+           policy.fps, environment->fps());
+  }
+  const int room = std::min(policy.replan - 1, policy.horizon - policy.replan);
+  if (settings.jitter > room) {
+    reject("`eval.jitter` is {}, but replanning every {} steps of a chunk of {} leaves room for at most {}",
+           settings.jitter, policy.replan, policy.horizon, room);
+  }
+}
+
 ClosedLoopResult run_closed_loop(const AgentFactory& make_agent, const ClosedLoopSettings& settings) {
   const std::unique_ptr<Environment> example = settings.environment();
   const PolicyInfo policy = make_agent()->info();
-  require_fit(policy, *example, settings);
+  require_fit(policy, settings);
   const std::vector<EnvironmentTask> tasks = choose_tasks(*example, settings.tasks);
 
   const int total = static_cast<int>(tasks.size()) * settings.episodes;
@@ -126,17 +110,6 @@ ClosedLoopResult run_closed_loop(const AgentFactory& make_agent, const ClosedLoo
 ClosedLoopResult run_closed_loop(const Policy& policy, const ClosedLoopSettings& settings) {
   const RolloutOptions options{.background = false, .intervention = settings.intervention};
   return run_closed_loop([&] { return std::make_unique<Rollout>(policy, options); }, settings);
-}
-
-Json to_json(const ClosedLoopResult& result) {
-  Json tasks = Json::array();
-  for (const TaskScore& score : result.tasks) tasks.push_back(to_json(score));
-  return {{"environment", result.environment},
-          {"replan_interval", result.replan_interval},
-          {"jitter", result.jitter},
-          {"intervention", result.intervention},
-          {"seed", result.seed},
-          {"tasks", tasks}};
 }
 
 }  // namespace tvla

@@ -26,6 +26,9 @@ struct ClosedLoopSettings {
   static std::optional<ClosedLoopSettings> read(const Config& eval, std::uint64_t job_seed);
 };
 
+/// Rejects a task that the environment lacks, another rate than the policy's, and more jitter than its chunks allow.
+void require_fit(const PolicyInfo& policy, const ClosedLoopSettings& settings);
+
 /// Makes one more agent, on the thread that will use it.
 using AgentFactory = std::function<std::unique_ptr<Agent>()>;
 
@@ -34,8 +37,5 @@ ClosedLoopResult run_closed_loop(const AgentFactory& make_agent, const ClosedLoo
 
 /// Scores a policy through Rollout, as a robot would run it. With several workers, load the policy for one thread.
 ClosedLoopResult run_closed_loop(const Policy& policy, const ClosedLoopSettings& settings);
-
-/// The figures and the log of episodes, without the clips.
-Json to_json(const ClosedLoopResult& result);
 
 }  // namespace tvla

@@ -15,6 +15,7 @@ namespace tvla {
 namespace {
 
 constexpr int kFormatVersion = 1;
+constexpr std::string_view kFolder = "eval";
 constexpr std::string_view kResults = "results.json";
 constexpr std::string_view kReport = "report.html";
 
@@ -25,6 +26,8 @@ void require_room(const fs::path& folder) {
   reject("{} holds results that `tvla eval` did not write; move them, or give the job another `output`",
          folder.string());
 }
+
+void require_writable(const fs::path& file) { const AtomicFile never_committed(file); }
 
 PolicyOptions read_policy_options(const Config& eval) {
   return {eval.get<std::string>("device", at::hasCUDA() ? "cuda" : "cpu"),
@@ -57,34 +60,64 @@ OfflineResult score_recordings(const Job& job, std::span<const DatasetSettings> 
   return result;
 }
 
+/// A job's `eval` section, with the datasets that it scores against.
+struct EvalSettings {
+  explicit EvalSettings(const Job& job) {
+    const Config eval = job.config.section("eval");
+    bundle = fs::weakly_canonical(eval.get("bundle", bundle_folder(job)));
+    policy = read_policy_options(eval);
+    offline = {eval.within<int>("samples", offline.samples, 0, 1 << 30),
+               eval.within<int>("batch", offline.batch, 1, 4096), job.seed};
+    closed_loop = ClosedLoopSettings::read(eval, job.seed);
+    if (offline.samples == 0 && !closed_loop) {
+      eval.reject("samples", "is 0 and there is no `eval.environment`: nothing to score");
+    }
+    if (offline.samples > 0 && (job.config.has("dataset") || !closed_loop)) datasets = read_datasets(job.config);
+    job.reject_unread();
+  }
+
+  fs::path bundle;
+  PolicyOptions policy;
+  OfflineSettings offline;
+  std::optional<ClosedLoopSettings> closed_loop;
+  std::vector<DatasetSettings> datasets;  // none if there are no offline scores
+};
+
 }  // namespace
 
-Evaluation evaluate(const Job& job) {
-  const Config eval = job.config.section("eval");
-  Evaluation evaluation{.bundle = fs::weakly_canonical(eval.get("bundle", bundle_folder(job)))};
-  const PolicyOptions options = read_policy_options(eval);
-  const OfflineSettings offline{eval.within<int>("samples", OfflineSettings().samples, 0, 1 << 30),
-                                eval.within<int>("batch", OfflineSettings().batch, 1, 4096), job.seed};
-  const auto closed_loop = ClosedLoopSettings::read(eval, job.seed);
-  const bool scores_recordings = offline.samples > 0 && (job.config.has("dataset") || !closed_loop);
-  if (!scores_recordings && !closed_loop)
-    eval.reject("samples", "is 0 and there is no `eval.environment`: nothing to score");
-  const auto datasets = scores_recordings ? read_datasets(job.config) : std::vector<DatasetSettings>();
-  job.reject_unread();
-  const fs::path folder = job.output / "eval";
-  require_room(folder);
+fs::path evaluation_report(const Job& job) { return job.output / kFolder / kReport; }
 
-  const Policy policy(evaluation.bundle, options);
-  const bool trained_here = evaluation.bundle == fs::weakly_canonical(bundle_folder(job));
-  evaluation.history = policy.info().history;
+void check_evaluation(const Job& job) { const EvalSettings checked(job); }
+
+Evaluation evaluate(const Job& job) {
+  const EvalSettings settings(job);
+  const fs::path folder = job.output / kFolder;
+  require_room(folder);
+  const bool trained_here = settings.bundle == fs::weakly_canonical(bundle_folder(job));
+  if (trained_here && !fs::exists(settings.bundle)) {
+    reject("there is no bundle at {}; run `tvla train` on this job first, or name another with `eval.bundle`",
+           settings.bundle.string());
+  }
+  const Policy policy(settings.bundle, settings.policy);
+  // Both of these can fail, and should do so before the long part.
+  if (settings.closed_loop) require_fit(policy.info(), *settings.closed_loop);
+  require_writable(folder / kResults);
+
+  Evaluation evaluation{.bundle = settings.bundle,
+                        .history = policy.info().history,
+                        .device = settings.policy.device,
+                        .precision = std::string(name_of(policy.precision(), kPrecisions)),
+                        .settings = settings.policy.settings};
   if (trained_here) evaluation.training = read_curve(run_folder(job));
-  if (scores_recordings) evaluation.offline = score_recordings(job, datasets, *policy.engine(), trained_here, offline);
-  if (closed_loop) evaluation.closed_loop = run_closed_loop(policy, *closed_loop);
+  if (!settings.datasets.empty()) {
+    evaluation.offline = score_recordings(job, settings.datasets, *policy.engine(), trained_here, settings.offline);
+  }
+  if (settings.closed_loop) evaluation.closed_loop = run_closed_loop(policy, *settings.closed_loop);
 
   Json results = {{"tvla_eval_version", kFormatVersion}};
   results.update(to_json(evaluation));
   write_file(folder / kResults, results.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-  write_file(folder / kReport, html_report(job.output.filename().string(), {&evaluation, 1}));
+  write_file(evaluation_report(job), html_report(job.output.filename().string(), {&evaluation, 1}));
   return evaluation;
 }
 

@@ -41,7 +41,7 @@ struct FlowExample {
 
 struct OfflineResult {
   std::vector<int> episodes;
-  bool held_out = false;  ///< False if the policy was trained on any of these episodes.
+  bool held_out = false;  ///< True only if the policy is known not to have been trained on these episodes.
   int samples = 0;
   std::vector<std::string> channels;  ///< The action dimensions' names.
   std::vector<ActionScore> actions;   ///< "intact" first; the others only for a policy with history.
@@ -87,11 +87,17 @@ struct ClosedLoopResult {
 /// Everything that `tvla eval` learns about one bundle.
 struct Evaluation {
   fs::path bundle;
-  std::string history;                  ///< "none", "temporal_flow" or "stream"
+  std::string history;  ///< "none", "temporal_flow" or "stream"
+  std::string device;
+  std::string precision;
+  std::vector<std::string> settings;    ///< Laid over the bundle's own.
   std::vector<TrainingPoint> training;  ///< Empty unless this job trained the bundle.
   std::optional<OfflineResult> offline;
   std::optional<ClosedLoopResult> closed_loop;
 };
+
+/// The figures and the log of episodes, without the clips.
+Json to_json(const ClosedLoopResult& result);
 
 /// The figures, without the clips and the training curve.
 Json to_json(const Evaluation& evaluation);

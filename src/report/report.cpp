@@ -91,27 +91,31 @@ std::string clip_figure(const Entry& entry, const EpisodeClip& clip) {
       escape(entry.name), frames.back(), fmt::join(frames, " "), clip.success ? "success" : "failure");
 }
 
-std::string videos(const Entries& entries) {
-  std::string rows;
-  for (std::size_t episode = 0, before = std::string::npos; rows.size() != before; ++episode) {
-    before = rows.size();
-    for (const EnvironmentTask& task : tasks_of(entries)) {
-      std::string figures;
-      const EpisodeClip* clip = nullptr;
-      for (const Entry& entry : entries) {
-        const TaskScore* score = entry.score(task.name);
-        if (!score || episode >= score->clips.size()) continue;
-        clip = &score->clips[episode];
-        figures += clip_figure(entry, *clip);
-      }
-      if (!clip) continue;
-      rows += fmt::format(
-          "<div class='clips' data-fps='{}'><h3>{}, episode {}: &ldquo;{}&rdquo;</h3>{}<div class='controls'>"
-          "<button>Play</button><input type='range' value='0' aria-label='frame'></div></div>\n",
-          clip->fps, escape(task.name), episode, escape(clip->instruction), row_of(figures));
-    }
+/// One episode as each policy played it; empty if none was filmed.
+std::string clip_row(const Entries& entries, const std::string& task, std::size_t episode) {
+  std::string figures;
+  const EpisodeClip* clip = nullptr;
+  for (const Entry& entry : entries) {
+    const TaskScore* score = entry.score(task);
+    if (!score || episode >= score->clips.size()) continue;
+    clip = &score->clips[episode];
+    figures += clip_figure(entry, *clip);
   }
-  return rows;
+  if (!clip) return {};
+  return fmt::format(
+      "<div class='clips' data-fps='{}'><h3>{}, episode {}: &ldquo;{}&rdquo;</h3>{}<div class='controls'>"
+      "<button>Play</button><input type='range' value='0' aria-label='frame'></div></div>\n",
+      clip->fps, escape(task), episode, escape(clip->instruction), row_of(figures));
+}
+
+std::string videos(const Entries& entries) {
+  std::string all;
+  for (std::size_t episode = 0;; ++episode) {
+    std::string rows;
+    for (const EnvironmentTask& task : tasks_of(entries)) rows += clip_row(entries, task.name, episode);
+    if (rows.empty()) return all;
+    all += rows;
+  }
 }
 
 std::string training_charts(const Entries& entries) {
@@ -138,8 +142,9 @@ std::string offline_scores(const Entries& entries) {
   std::vector<html::Series> by_step;
   for (const Entry& entry : entries) {
     const OfflineResult& offline = *entry.evaluation->offline;
-    const std::string source = fmt::format("{} samples, {} episodes, {}", offline.samples, offline.episodes.size(),
-                                           offline.held_out ? "held out" : "<b class='failure'>seen in training</b>");
+    const std::string source =
+        fmt::format("{} samples, {} episodes, {}", offline.samples, offline.episodes.size(),
+                    offline.held_out ? "held out" : "<b class='failure'>perhaps seen in training</b>");
     for (const ActionScore& score : offline.actions) {
       scores.push_back({escape(entry.name), escape(score.history), fmt::format("{:.4g}", score.loss),
                         fmt::format("{:.3g}", score.mean_error), source});
@@ -176,10 +181,13 @@ std::string flow_results(const Entries& entries) {
 }
 
 std::string conditions(const Entries& entries) {
-  std::vector<html::Row> rows{{"Policy", "Bundle", "Closed loop"}};
+  std::vector<html::Row> rows{{"Policy", "Bundle", "Run with", "Closed loop"}};
   for (const Entry& entry : entries) {
-    rows.push_back({escape(entry.name), escape(entry.evaluation->bundle.string()), "not run"});
-    if (const std::optional<ClosedLoopResult>& run = entry.evaluation->closed_loop) {
+    const Evaluation& evaluation = *entry.evaluation;
+    std::string options = fmt::format("{} on {}", evaluation.precision, evaluation.device);
+    for (const std::string& setting : evaluation.settings) options += ", " + setting;
+    rows.push_back({escape(entry.name), escape(evaluation.bundle.string()), escape(options), "not run"});
+    if (const std::optional<ClosedLoopResult>& run = evaluation.closed_loop) {
       int crashes = 0;
       for (const TaskScore& score : run->tasks) crashes += score.crashes;
       rows.back().back() = fmt::format(

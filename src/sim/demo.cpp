@@ -4,7 +4,6 @@
 #include <map>
 
 #include "core/errors.h"
-#include "core/log.h"
 #include "core/workers.h"
 #include "eval/eval_job.h"
 #include "eval/success_rate.h"
@@ -44,7 +43,8 @@ Json read_mark(const fs::path& folder) {
 void write_jobs(const fs::path& folder, const DemoPlan& plan) {
   Json before = read_mark(folder);
   if (fs::exists(folder / kDataset) && before["recording"] != plan.recording_settings) {
-    reject("{} was recorded with another `seed` or `record`; choose another --out, or delete it", folder.string());
+    reject("{} was recorded with another `seed` or `record`, or by an older tvla; choose another --out, or delete it",
+           folder.string());
   }
   Json mark = {{"tvla_demo_version", kFormatVersion}, {"recording", plan.recording_settings}};
   std::map<fs::path, std::string> files;
@@ -121,7 +121,6 @@ Json run_demo(const std::optional<fs::path>& folder, const Overrides& overrides)
     files.push_back(job_file(root, job.name));
     if (job.name == "temporal_flow") run_label_job(Job::load(files.back()));
   }
-  logger().info("the expert of `cue` waits for the lamps, so a warning of unchanging actions is expected");
   train_together(files);
 
   std::vector<Evaluation> evaluations(files.size());

@@ -7,6 +7,7 @@
 #include "core/errors.h"
 #include "core/job.h"
 #include "core/spelling.h"
+#include "eval/eval_job.h"
 #include "sim/task.h"
 
 namespace tvla::sim {
@@ -54,11 +55,11 @@ Json settings_following(const DemonstrationSettings& recording) {
   return {{"eval", {{"environment", scene}, {"tasks", tasks}}}};
 }
 
-/// Only its top level: each section is read by the step that uses it.
+/// Its top level, and `eval`, whose mistakes would otherwise show only after the training.
 void check_keys(const DemoJob& job) {
   const Config config = Config::parse(to_yaml(job.settings), job.name + ".yaml");
   for (const char* key : {"output", "seed"}) config.skip(key);
-  Job{config}.reject_unread();
+  check_evaluation(Job{config});
 }
 
 }  // namespace
@@ -94,7 +95,8 @@ DemoPlan DemoPlan::read(const Overrides& overrides) {
   }
   config.skip("job");
   config.reject_unread();
-  plan.recording_settings = {{"seed", plan.recording.seed}, {"record", config.section("record").resolved()}};
+  plan.recording_settings = {
+      {"tasks_version", kTasksVersion}, {"seed", plan.recording.seed}, {"record", config.section("record").resolved()}};
   return plan;
 }
 

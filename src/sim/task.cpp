@@ -16,6 +16,7 @@ using Pads = std::array<Pad, 3>;
 constexpr double kPadRadius = 0.07;  // as in assets/scene.xml
 constexpr double kTouchHeight = 0.075;
 constexpr double kRestHeight = 0.12;
+const Point kReady_W(0.26, 0, kRestHeight);  // the expert comes forward to here while it waits
 
 double uniform(RandomEngine& random, double low, double high) {
   return std::uniform_real_distribution(low, high)(random);
@@ -116,7 +117,7 @@ class Cue : public Task {
     return pad ? verdict(pad == lit_ && world.lamps_on) : Outcome::running;
   }
 
-  Aim aim(const World& world) const override { return {world.lamps_on ? pressing(pads_[lit_]) : start_W, start_W}; }
+  Aim aim(const World& world) const override { return {world.lamps_on ? pressing(pads_[lit_]) : kReady_W, start_W}; }
 
  private:
   static constexpr int kDelay = 8;  // frames
@@ -126,17 +127,19 @@ class Cue : public Task {
   int dark_;  // the first frame without the cue
 };
 
-/// The ball rolls under a board, so where it will come out has to be told from its earlier motion.
+/// The ball rolls under a board at an angle, and the expert moves only once it is out of sight. Where it goes under
+/// says nothing of where it will come out: that has to be told from its earlier motion.
 class Catch : public Task {
  public:
   explicit Catch(RandomEngine& random) {
     instruction = "catch the ball";
     start_W = draw_rest(random);
-    const Point from_W(0.61, uniform(random, -0.15, 0.15), kBallRadius);
-    meeting_W_ = {0.23, uniform(random, -0.24, 0.24), kBallRadius};
-    const double seconds = uniform(random, 1.3, 1.6);
+    meeting_W_ = {0.2, uniform(random, -0.28, 0.28), kBallRadius};
+    const Point vanishing_W(0.44, uniform(random, -0.02, 0.02), kBallRadius);
+    const Point from_W = meeting_W_ + (vanishing_W - meeting_W_) / kHiddenShare;
+    const double seconds = uniform(random, 1.4, 1.6);
     ball = {from_W, (meeting_W_ - from_W) / seconds};
-    time_limit = 1.2 * seconds;
+    time_limit = 1.1 * seconds;
   }
 
   Outcome advance(World& world) override {
@@ -144,13 +147,14 @@ class Catch : public Task {
   }
 
   Aim aim(const World& world) const override {
-    return {world.time < time_of_frame(kWatching) ? start_W : meeting_W_, start_W};
+    return {world.time < time_of_frame(kWatching) ? kReady_W : meeting_W_, start_W};
   }
 
  private:
-  static constexpr double kBallRadius = 0.035;  // as in assets/scene.xml
-  static constexpr double kReach = 0.067;       // the ball's radius and the tip's
-  static constexpr int kWatching = 10;          // frames before the expert moves
+  static constexpr double kBallRadius = 0.04;  // as in assets/scene.xml
+  static constexpr double kReach = 0.072;      // the ball's radius and the tip's
+  static constexpr double kHiddenShare = 0.6;  // of the ball's way
+  static constexpr int kWatching = 15;         // frames before the expert moves
 
   Point meeting_W_;
 };

@@ -12,6 +12,9 @@
 
 namespace tvla::sim {
 
+/// Goes up when a task or its expert changes, so that the demo does not train on an older recording.
+inline constexpr int kTasksVersion = 2;
+
 struct BallLaunch {
   Point p_W;
   Point v_W;  ///< m/s

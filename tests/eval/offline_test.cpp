@@ -43,6 +43,7 @@ TEST(Offline, HistoryIsRemovedAndSwappedUnderTheSameNoise) {
   EXPECT_NEAR(with_frames("1")[0].loss, two.actions[1].loss, 1e-6);
   const std::vector<ActionScore> three = with_frames("3");
   EXPECT_NE(three[2].loss, three[0].loss);
+  EXPECT_EQ(read_json(workshop.folder / "two/eval/results.json")["settings"], Json({"history.frames=3"}));
 }
 
 TEST(Offline, RefusesADatasetThatDoesNotFitAndAnotherProgramsResults) {
@@ -52,6 +53,7 @@ TEST(Offline, RefusesADatasetThatDoesNotFitAndAnotherProgramsResults) {
               HasSubstr("`wrist`"));
   EXPECT_THAT(rejection([&] { evaluate(workshop.job("out", {"dataset.action=[action, observation.state]"})); }),
               HasSubstr("4 action dimensions"));
+  EXPECT_THAT(rejection([&] { evaluate(workshop.job("untrained")); }), HasSubstr("run `tvla train`"));
   write_file(workshop.folder / "out/eval/results.json", "{}");
   EXPECT_THAT(rejection([&] { evaluate(workshop.job("out")); }), HasSubstr("did not write"));
 }
@@ -65,7 +67,7 @@ TEST(Offline, TheFrankaExampleLearnsActionsAndFlow) {
         {"output=" + folder.path().string(), "dataset.path=" + sample_path("datasets/v21_franka_sim").string(),
          "robot.urdf=" + sample_path("robots/panda/urdf/panda.urdf").string(), "model.vision.image_size=48",
          "model.vision.depth=1", "model.language.depth=1", "policy.prompt.state=false", "label.check=false",
-         "label.overlays=0", "train.steps=400", "train.batch=16", "model.horizon=4", "history.huber_delta=0.0005",
+         "label.overlays=0", "train.steps=400", "train.batch=16", "model.horizon=4", "train.rate.peak=0.005",
          "train.threads=1", "train.device=cpu", "eval={samples: 48, threads: 1}"});
   };
   run_label_job(job());

@@ -16,6 +16,7 @@ Evaluation evaluation_with(const std::string& text) {
       .task = {text, true}, .episodes = 263, .successes = 81, .clips = {{text, true, 20, {frame, frame}}}};
   return {.bundle = text,
           .history = "temporal_flow",
+          .settings = {text},
           .training = {{.step = 10, .action_loss = 1, .flow_loss = 0.1}, {.step = 20, .action_loss = 0.5}},
           .offline = OfflineResult{.channels = {text},
                                    .actions = {{"intact", 0.5, 0.1, {0.1}, {0.1, 0.2}}},

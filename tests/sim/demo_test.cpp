@@ -41,7 +41,9 @@ TEST(Demo, AMiniatureRunsFromRecordingToReport) {
                                           "eval.episodes=2",
                                           "eval.samples=16",
                                           "seed=3"};
-  const Json result = demo(folder.path(), settings).json();
+  const test::CommandResult command = demo(folder.path(), settings);
+  EXPECT_THAT(command.errors, testing::Not(HasSubstr("warning")));
+  const Json result = command.json();
   for (const char* kind : {"none", "temporal_flow", "stream"}) {
     const Json scores = read_json(folder / kind / "eval/results.json")["closed_loop"];
     int successes = 0;
@@ -140,7 +142,7 @@ TEST(Demo, LeavesOtherWorkAlone) {
 
 TEST(Demo, AMistypedSettingIsRejectedAndCanBePutRight) {
   const test::TemporaryFolder folder;
-  for (const char* setting : {"record.episodes.color=3", "run=steam", "sead=1"}) {
+  for (const char* setting : {"record.episodes.color=3", "run=steam", "sead=1", "eval.epsiodes=3"}) {
     EXPECT_EQ(demo(folder / "demo", {setting}).status, 2) << setting;
     EXPECT_FALSE(fs::exists(folder / "demo")) << setting;
   }

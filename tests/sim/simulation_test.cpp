@@ -110,6 +110,20 @@ TEST(Renderer, TheCueIsInThePictureOnlyBeforeTheLamps) {
   EXPECT_EQ(count_pixels(renderer.render(simulation.world()), yellow), 0);
 }
 
+TEST(Renderer, TheBallIsOutOfSightWhenTheExpertSetsOff) {
+  const auto orange = [](int r, int g, int b) { return r > 160 && g > 80 && b < 40; };
+  Simulation simulation;
+  Renderer renderer;
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    simulation.reset("catch", seed);
+    EXPECT_GT(count_pixels(renderer.render(simulation.world()), orange), 20) << seed;
+    while (simulation.world().time < 0.5 || std::abs(simulation.expert_targets()[0]) < 1e-6) {
+      simulation.step(simulation.expert_targets());
+    }
+    EXPECT_EQ(count_pixels(renderer.render(simulation.world()), orange), 0) << seed;
+  }
+}
+
 TEST(Renderer, BothCamerasSeeTheTipFromAnyThread) {
   const auto pink = [](int r, int g, int b) { return r > 120 && b > 100 && g < 80; };
   const Simulation simulation;

@@ -13,7 +13,7 @@ const Command kEval("eval", "Score a bundle offline or closed-loop, and write a 
     if (result.contains("closed_loop")) {
       for (Json& task : result["closed_loop"]["tasks"]) task.erase("log");  // results.json has it
     }
-    result["report"] = (job.output / "eval" / "report.html").string();
+    result["report"] = evaluation_report(job).string();
     return result;
   };
 });

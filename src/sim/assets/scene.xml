@@ -27,7 +27,7 @@
     <geom name="pad2" class="scenery" type="cylinder" size="0.07 0.004"/>
     <geom name="lamp0" class="scenery" type="box" pos="-0.04 -0.33 0.01" size="0.06 0.09 0.01"/>
     <geom name="lamp1" class="scenery" type="box" pos="-0.04 0.33 0.01" size="0.06 0.09 0.01"/>
-    <geom name="board" class="scenery" type="box" pos="0.385 0 0.08" size="0.07 0.36 0.004" rgba="0.4 0.3 0.2 1"/>
+    <geom name="board" class="scenery" type="box" pos="0.39 0 0.083" size="0.1 0.36 0.002" rgba="0.4 0.3 0.2 1"/>
     <geom name="distractor0" class="scenery" type="cylinder" size="0.05 0.001" rgba="0.95 0.95 0.92 1"/>
     <geom name="distractor1" class="scenery" type="cylinder" size="0.035 0.0025" rgba="1 0.25 0.85 1"/>
     <geom name="distractor2" class="scenery" type="cylinder" size="0.05 0.0015" rgba="0.1 0.8 0.8 1"/>
@@ -35,7 +35,7 @@
 
     <body name="ball">
       <freejoint name="ball"/>
-      <geom name="ball" type="sphere" size="0.035" mass="0.05" rgba="1 0.6 0.05 1"/>
+      <geom name="ball" type="sphere" size="0.04" mass="0.05" rgba="1 0.6 0.05 1"/>
     </body>
   </worldbody>
 
