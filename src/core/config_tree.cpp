@@ -23,6 +23,22 @@ constexpr int kMaxValues = 1'000'000;  // aliases can expand a small file withou
 constexpr int kMaxDepth = 32;
 constexpr int kMaxExtendsDepth = 8;
 
+// YAML's `<<: *anchor`, which yaml-cpp leaves to its caller. The section's own keys win, then the earlier anchors'.
+void merge_anchors(ConfigNode& section) {
+  const auto merge = std::ranges::find(section.children, "<<", &ConfigNode::key);
+  if (merge == section.children.end()) return;
+  const std::list anchors = merge->kind == Kind::list ? merge->children : std::list{*merge};
+  section.children.erase(merge);
+  std::unordered_set<std::string> keys;
+  for (const ConfigNode& member : section.children) keys.insert(member.key);
+  for (const ConfigNode& anchor : anchors) {
+    if (anchor.kind != Kind::map) reject("{}: `<<` must name a section, as in `<<: *defaults`", anchor.origin);
+    for (const ConfigNode& member : anchor.children) {
+      if (keys.insert(member.key).second) section.children.push_back(member);
+    }
+  }
+}
+
 struct Converter {
   std::string source;
   fs::path folder;
@@ -53,6 +69,7 @@ struct Converter {
         member.origin = origin(entry.first.Mark());
         if (!keys.insert(member.key).second) reject("{}: `{}` is set twice; remove one", member.origin, member.key);
       }
+      merge_anchors(node);
     }
     return node;
   }

@@ -41,6 +41,7 @@ void sync_folder(const fs::path& folder) {
 void require_file(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) reject("{} is a folder, where a file is needed", path.string());
+  if (fs::is_other(path, ignored)) reject("{} is a pipe or a device; save it as a file", path.string());
   std::ifstream stream(path, std::ios::binary);
   if (!stream) reject("cannot read {}: {}", path.string(), last_error());
   constexpr std::string_view kPointer = "version https://git-lfs";
@@ -49,11 +50,12 @@ void require_file(const fs::path& path) {
   if (start == kPointer) reject("{} is a Git LFS pointer, not the file itself; run `git lfs pull`", path.string());
 }
 
-MappedFile::MappedFile(const fs::path& path) {
+MappedFile::MappedFile(const fs::path& path) : path_(fs::absolute(path)) {
   require_file(path);
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) reject("cannot read {}: {}", path.string(), last_error());
-  const auto size = static_cast<std::size_t>(::lseek(descriptor, 0, SEEK_END));
+  ::fstat(descriptor, &opened_);
+  const auto size = static_cast<std::size_t>(opened_.st_size);
   void* const start = size == 0 ? nullptr : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   const std::string cause = last_error();
   ::close(descriptor);
@@ -69,6 +71,16 @@ void MappedFile::release(std::span<const std::byte> part) const {
   if (part.empty()) return;
   const auto lead = (part.data() - bytes_.data()) % ::sysconf(_SC_PAGESIZE);
   ::madvise(const_cast<std::byte*>(part.data() - lead), part.size() + lead, MADV_DONTNEED);
+}
+
+void MappedFile::require_unchanged() const {
+  struct stat now{};
+  if (::stat(path_.c_str(), &now) != 0 || now.st_dev != opened_.st_dev || now.st_ino != opened_.st_ino) return;
+  if (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
+      now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec) {
+    fail("{} was written to while in use; load it again. To update it safely, copy beside it and rename",
+         path_.string());
+  }
 }
 
 std::string read_file(const fs::path& path) { return std::string(MappedFile(path).text()); }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -24,7 +26,12 @@ class MappedFile {
   /// Gives back the memory behind a part of `bytes()`. It stays readable, and is loaded again if read.
   void release(std::span<const std::byte> part) const;
 
+  /// Fails if the file has been written to, which changes `bytes()` too. Replacing or removing it does not.
+  void require_unchanged() const;
+
  private:
+  fs::path path_;
+  struct stat opened_{};
   std::span<const std::byte> bytes_;
 };
 

@@ -131,6 +131,10 @@ void Safetensors::release() const {
   if (file_) file_->release(file_->bytes());
 }
 
+void Safetensors::require_unchanged() const {
+  if (file_) file_->require_unchanged();
+}
+
 SafetensorsWriter::SafetensorsWriter(const fs::path& path, std::span<const ArrayInfo> arrays, const Metadata& metadata)
     : file_(path) {
   auto header = nlohmann::json::object();

@@ -52,6 +52,8 @@ class Safetensors {
   void release(const StoredArray& array) const;
   /// The same for every array.
   void release() const;
+  /// As MappedFile's.
+  void require_unchanged() const;
   /// Whoever holds this keeps the arrays' bytes valid.
   std::shared_ptr<const void> keep_alive() const { return file_; }
 

@@ -14,19 +14,19 @@ namespace {
 /// A layer that acting needs once or never. It is packed for each use, so that on the CPU it can stay in its file.
 class IdleLinear final : public Linear {
  public:
-  IdleLinear(Tensor weight, Tensor bias, std::function<void()> release)
-      : weight_(std::move(weight)), bias_(std::move(bias)), release_(std::move(release)) {}
+  IdleLinear(Tensor weight, Tensor bias, std::shared_ptr<const Safetensors> file)
+      : weight_(std::move(weight)), bias_(std::move(bias)), file_(std::move(file)) {}
 
   Tensor operator()(const Tensor& x) const override {
     Tensor y = (*pack_linear(weight_, bias_, Precision::fp32, weight_.device()))(x);
-    if (release_) release_();
+    if (file_) file_->release();
     return y;
   }
 
  private:
   Tensor weight_;
   Tensor bias_;
-  std::function<void()> release_;
+  std::shared_ptr<const Safetensors> file_;
 };
 
 class PreparedWeights final : public ParameterSource {
@@ -46,10 +46,10 @@ class PreparedWeights final : public ParameterSource {
     const Tensor weight = store_->load(info.weight);
     const Tensor bias = info.bias ? tensor(*info.bias) : Tensor();
     if (info.use == LinearUse::conditioning || info.use == LinearUse::training) {
-      return std::make_unique<IdleLinear>(weight.to(device_), bias, store_->release);
+      return std::make_unique<IdleLinear>(weight.to(device_), bias, store_->file);
     }
     auto packed = pack_linear(weight, bias, info.use == LinearUse::exact ? Precision::fp32 : precision_, device_);
-    if (store_->release) store_->release();
+    if (store_->file) store_->file->release();
     return packed;
   }
 
@@ -116,7 +116,7 @@ at::Device find_device(const std::string& name) {
 Engine::Engine(const Bundle& bundle, const PolicyOptions& options)
     : Engine(bundle.spec, bundle.tokenizer,
              {[&](const ParameterInfo& parameter) { return mapped_tensor(bundle.weights, parameter.name); },
-              [file = std::make_shared<const Safetensors>(bundle.weights)] { file->release(); }},
+              std::make_shared<const Safetensors>(bundle.weights)},
              options) {}
 
 Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, const PolicyOptions& options)
@@ -126,10 +126,13 @@ Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, c
       device(find_device(options.device)),
       precision(choose_precision(options.precision, device)),
       threads(thread_count(options)),
+      mapped(device.is_cpu() ? weights.file : nullptr),
       model(prepare_model(*this, weights)),
       sampler(prepare_sampler(*this)),
       stages(prepare_stages(*this)) {
-  if (weights.release) weights.release();
+  if (!weights.file) return;
+  weights.file->require_unchanged();
+  weights.file->release();
 }
 
 ComputeScope::ComputeScope(int threads) {

@@ -1,16 +1,10 @@
 #pragma once
 
 #include "bundle/bundle.h"
+#include "runtime/precisions.h"
 #include "runtime/stages.h"
-#include "tvla/policy.h"
 
 namespace tvla {
-
-inline constexpr Named<Precision> kPrecisions[] = {{"auto", Precision::automatic},
-                                                   {"fp32", Precision::fp32},
-                                                   {"bf16", Precision::bf16},
-                                                   {"int8", Precision::int8},
-                                                   {"fp8", Precision::fp8}};
 
 /// Rejects a device that is misspelt or not there.
 at::Device find_device(const std::string& name);
@@ -18,7 +12,7 @@ at::Device find_device(const std::string& name);
 /// Where an engine's weights come from.
 struct WeightStore {
   std::function<Tensor(const ParameterInfo&)> load;  ///< On the CPU, in any floating type.
-  std::function<void()> release;                     ///< Optional, and kept: gives back the memory of what was loaded.
+  std::shared_ptr<const Safetensors> file;           ///< If what is loaded lies in one.
 };
 
 /// What a Policy is: a model prepared for one device and precision, with its transforms.
@@ -35,7 +29,8 @@ class Engine {
   const at::Device device;
   const Precision precision;
   const int threads;
-  const Model model;  ///< Call it inside a ComputeScope.
+  const std::shared_ptr<const Safetensors> mapped;  ///< The file in which the token table stays, if it does.
+  const Model model;                                ///< Call it inside a ComputeScope.
   const Sampler sampler;
   const std::unique_ptr<const Stages> stages;  ///< What a rollout runs the model through.
 };

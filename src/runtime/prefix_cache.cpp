@@ -60,6 +60,7 @@ Encoding PrefixCache::encode_next(const Request& request, int count, std::span<c
   const std::span prefixes(&request.prefix, 1);
   const std::vector<SegmentId> segments = segment_range(earlier.size(), count);
   const Tensor patches = image_tokens(request, images_of(prefixes, segments), runner);
+  if (engine_->mapped) engine_->mapped->require_unchanged();
   const LanguageModel& language = engine_->model.language;
   const Context context = context_of(earlier);
   Encoding encoding = engine_->stages->encode(language.embed(prefixes, segments, patches),

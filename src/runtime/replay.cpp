@@ -123,6 +123,15 @@ std::vector<ActionChunk> replay(const Policy& policy, const fs::path& observatio
   return chunks;
 }
 
+void require_room_for_actions(const fs::path& file) {
+  if (!fs::exists(file) || fs::is_empty(file)) return;
+  try {
+    if (const Safetensors old(file); old.arrays().size() == 1 && old.contains("actions")) return;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it is not ours, then
+  }
+  reject("{} holds something other than actions, which would be lost; choose another file", file.string());
+}
+
 void write_actions(const fs::path& file, std::span<const ActionChunk> chunks) {
   Tensors actions;
   for (const ActionChunk& chunk : chunks) actions.push_back(at::tensor(chunk.values).view({-1, chunk.width}));

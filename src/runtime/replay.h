@@ -23,4 +23,7 @@ std::vector<ActionChunk> replay(const Policy& policy, const fs::path& observatio
 /// Writes `actions`, f32 [calls, horizon, action width].
 void write_actions(const fs::path& file, std::span<const ActionChunk> chunks);
 
+/// Rejects a path at which `write_actions` would replace anything but earlier actions.
+void require_room_for_actions(const fs::path& file);
+
 }  // namespace tvla

@@ -100,5 +100,40 @@ TEST(Bundle, TheCommandsReportBadInputWithStatus2) {
   EXPECT_THAT(cut.errors, HasSubstr("model.safetensors is cut short"));
 }
 
+// The token table is read from the file for as long as the policy lives.
+TEST(Bundle, ThatIsCopiedOverWhileInUseStopsThePolicyButOneThatIsReplacedDoesNot) {
+  const test::TemporaryFolder folder;
+  const test::TinyPolicy tiny;
+  const test::TinyFrame frame(0);
+  const auto act = [&](const Policy& policy) {
+    Rollout rollout(policy);
+    rollout.reset("open the drawer");
+    return rollout.act(frame.observation).values;
+  };
+  tiny.save(folder / "bundle");
+  const Policy replaced(folder / "bundle");
+  const std::vector<double> before = act(replaced);
+  write_bundle(folder / "bundle", tiny.spec, tiny.tokenizer,
+               [](const ParameterInfo& info) { return starting_value(info, 5); });
+  EXPECT_EQ(act(replaced), before);
+
+  const Policy overwritten(folder / "bundle");
+  fs::resize_file(folder / "bundle/model.safetensors", 0);  // as `cp` begins
+  EXPECT_THAT([&] { act(overwritten); }, testing::ThrowsMessage<Error>(testing::HasSubstr("written to while in use")));
+}
+
+TEST(Bundle, IsNotLostToAReplaysOutput) {
+  const test::TemporaryFolder folder;
+  const fs::path stored = test::source_path("tests/bundle/version_1");
+  fs::copy(stored / "bundle", folder / "bundle");
+  const auto replay_to = [&](const fs::path& out) {
+    return test::run_tvla({"replay", folder / "bundle", stored / "observations.safetensors", "--out", out}).status;
+  };
+  EXPECT_EQ(replay_to(folder / "bundle/model.safetensors"), 2);
+  EXPECT_EQ(replay_to(folder / "bundle/policy.yaml"), 2);
+  EXPECT_EQ(replay_to(folder / "actions"), 0);
+  EXPECT_EQ(replay_to(folder / "actions"), 0);
+}
+
 }  // namespace
 }  // namespace tvla

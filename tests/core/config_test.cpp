@@ -81,5 +81,11 @@ TEST(Job, ChecksOnlyTheSectionsThatACommandOpens) {
               HasSubstr("`train`?"));
 }
 
+TEST(Config, MergesAnchorsAsYamlDefines) {
+  const Config config = Config::parse("a: &a {x: 1, y: 2}\nb: &b {y: 3, z: 4}\nc: {x: 5, <<: [*a, *b]}\n").section("c");
+  EXPECT_EQ((std::vector{config.get<int>("x"), config.get<int>("y"), config.get<int>("z")}), (std::vector{5, 2, 4}));
+  config.reject_unread();
+}
+
 }  // namespace
 }  // namespace tvla

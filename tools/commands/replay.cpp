@@ -1,6 +1,5 @@
 #include "runtime/replay.h"
 
-#include "core/errors.h"
 #include "policy_arguments.h"
 
 namespace tvla {
@@ -14,9 +13,7 @@ struct Arguments {
 };
 
 Json run(Arguments arguments, const Overrides& overrides) {
-  if (fs::weakly_canonical(arguments.out) == fs::weakly_canonical(arguments.observations)) {
-    reject("--out {} would overwrite the observations; choose another file", arguments.out.string());
-  }
+  require_room_for_actions(arguments.out);
   arguments.policy.settings = overrides;
   const std::vector<ActionChunk> chunks = replay(Policy(arguments.bundle, arguments.policy), arguments.observations);
   write_actions(arguments.out, chunks);
