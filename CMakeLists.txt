@@ -9,6 +9,7 @@ option(TVLA_INTEROP "`tvla import` and `tvla export` (zstd)" ${PROJECT_IS_TOP_LE
 option(TVLA_SERVE "`tvla serve` and its client (Boost.Beast, msgpack)" ${PROJECT_IS_TOP_LEVEL})
 option(TVLA_SIM "The built-in simulator and `tvla demo` (MuJoCo, EGL)" ${TVLA_DATA})
 option(TVLA_COMMAND "The `tvla` program (CLI11)" ${PROJECT_IS_TOP_LEVEL})
+option(TVLA_SANITIZE "AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TVLA_TESTS "The tests (GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
@@ -20,6 +21,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+if(TVLA_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -gline-tables-only)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 include(cmake/Targets.cmake)
 
 add_subdirectory(src/core)
@@ -29,7 +35,7 @@ endif()
 if(TVLA_TESTS)
   enable_testing()
   add_subdirectory(tests/support)
-  tvla_add_tests(core FOLDERS core LINK tvla::core)
+  tvla_add_tests(core FOLDERS core docs LINK tvla::core)
 endif()
 
 # Lowest first. Each folder's CMakeLists.txt declares its library, its subcommands and its tests.

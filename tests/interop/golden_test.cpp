@@ -65,7 +65,7 @@ TEST_P(Golden, ImportAndReplayGiveTheUpstreamActions) {
 
   const CommandResult replayed =
       run_tvla({"replay", folder_ / "bundle", golden(case_.name) / "observations.safetensors", "--out",
-                folder_ / "actions", "--precision", "fp32"});
+                folder_ / "actions", "--precision", "fp32", "--device", test_device()});
   ASSERT_EQ(replayed.status, 0) << replayed.errors;
   const double error = largest_difference(read_tensors(folder_ / "actions").at("actions"), expected_.at("actions"));
   RecordProperty("error", fmt::format("{:.1e}", error));

@@ -52,7 +52,7 @@ TEST(Int8, MultipliesWhatTokensShareMoreExactly) {
 
 // On the CPU, LibTorch emulates the product.
 TEST(Fp8, SurvivesOutliersOfTenThousand) {
-  expect_to_survive_outliers(Precision::fp8, find_device(test::TinyPolicy::device()), 0.06);  // 3.7% is rounding
+  expect_to_survive_outliers(Precision::fp8, find_device(test::test_device()), 0.06);  // 3.7% is rounding
 }
 
 }  // namespace

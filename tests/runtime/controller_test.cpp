@@ -161,5 +161,27 @@ TEST(ControlledRolloutThreads, EveryComputeThreadKeepsToTheWorkersCores) {
   EXPECT_GE(team, 3);
 }
 
+TEST(Readme, SamplesRun) {
+  const TemporaryFolder folder;
+  const fs::path bundle = folder / "bundle";
+  tiny_arm({"cameras=[{name: front}]"}).save(bundle);
+  const Image frame(640, 480);
+  const std::uint8_t* const rgb = frame.pixels.data();
+  const std::vector<double> joints(3);
+  const double now = 0;
+
+  const tvla::Policy policy(bundle);
+  tvla::Rollout rollout(policy);
+  rollout.reset("put the bowl on the stove");
+  const tvla::ActionChunk chunk = rollout.act({.time = now, .images = {{"front", {rgb, 640, 480}}}, .state = joints});
+  EXPECT_EQ(chunk.rows(), 12);
+
+  Controller controller(rollout_of(policy), stepped_options());
+  controller.start(joints);
+  controller.push_frame("front", {rgb, 640, 480}, now);
+  const tvla::MotionCommand command = controller.tick(now, joints);
+  EXPECT_THAT(command.position, ::testing::ElementsAreArray(joints));
+}
+
 }  // namespace
 }  // namespace tvla::test

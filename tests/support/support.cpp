@@ -27,6 +27,11 @@ fs::path source_path(const fs::path& relative) {
   return fs::path(moved != nullptr ? moved : TVLA_SOURCE_FOLDER) / relative;
 }
 
+std::string test_device() {
+  const char* const name = std::getenv("TVLA_TEST_DEVICE");
+  return name != nullptr ? name : "cpu";
+}
+
 bool has_samples() { return std::getenv("TVLA_SAMPLES") != nullptr; }
 
 fs::path sample_path(const fs::path& relative) {

@@ -54,4 +54,7 @@ inline CommandResult run_tvla(const std::vector<std::string>& arguments) {
   return run_program(program_path(), arguments);
 }
 
+/// Where the tests of ops and policies run: TVLA_TEST_DEVICE, or the CPU.
+std::string test_device();
+
 }  // namespace tvla::test

@@ -20,16 +20,10 @@ struct TinyPolicy {
   Policy load(Precision precision = Precision::fp32) const {
     return Policy(
         std::make_shared<const Engine>(spec, tokenizer, WeightStore{weight, {}},
-                                       PolicyOptions{.device = device(), .precision = precision, .threads = 1}));
+                                       PolicyOptions{.device = test_device(), .precision = precision, .threads = 1}));
   }
 
   void save(const fs::path& folder) const { write_bundle(folder, spec, tokenizer, weight); }
-
-  /// Where the op and runtime tests run: TVLA_TEST_DEVICE, or the CPU.
-  static std::string device() {
-    const char* const name = std::getenv("TVLA_TEST_DEVICE");
-    return name != nullptr ? name : "cpu";
-  }
 
   PolicySpec spec;
   Tokenizer tokenizer{read_file(source_path("tests/golden/tokenizer.model")), "tokenizer"};

@@ -7,7 +7,7 @@ namespace {
 
 TEST(DeviceFit, EqualsTheHostsForAnyFrame) {
   constexpr int kSide = 24;
-  const at::Device device = find_device(test::TinyPolicy::device());
+  const at::Device device = find_device(test::test_device());
   RandomEngine random(1);
   for (int trial = 0; trial < 64; ++trial) {
     std::uniform_int_distribution length(1, trial % 3 == 0 ? 30 : 200);
