@@ -52,9 +52,10 @@ class Check:
     scratch: Path
 
     def run(self, *command: str | Path) -> str:
-        libraries = [str(HERE / "lib"), str(Path(torch.__file__).parent / "lib"), os.environ.get("LD_LIBRARY_PATH")]
+        packages = Path(torch.__file__).parents[1]
+        libraries = [HERE / "lib", packages / "torch/lib", *packages.glob("nvidia/*/lib"), os.getenv("LD_LIBRARY_PATH")]
         variables = {
-            "LD_LIBRARY_PATH": ":".join(filter(None, libraries)),
+            "LD_LIBRARY_PATH": ":".join(str(folder) for folder in libraries if folder),
             "TVLA_SOURCE": str(HERE),
             "TVLA_TEST_DEVICE": self.device,
         }

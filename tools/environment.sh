@@ -34,7 +34,7 @@ install_dependencies() {
 # Arguments go to CMake.
 configure() {
   [[ -f $build/build.ninja && $# -eq 0 ]] && return
-  cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING -Wno-author -DCMAKE_BUILD_TYPE=Release \
+  cmake -S "$root" -B "$build" -G Ninja -DCMAKE_MESSAGE_LOG_LEVEL=ERROR -Wno-author -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_LINKER_TYPE=MOLD \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS='-Xclang -fno-pch-timestamp' \
     -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "$@" >&2

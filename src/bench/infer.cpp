@@ -103,7 +103,7 @@ Calls run_calls(const Policy& policy, const InferBenchmark& benchmark) {
   rollout.reset(instruction);
   Progress progress("timing", benchmark.repeats + 1);
   for (int frame = 0; std::ssize(calls.call_ms) <= benchmark.repeats; ++frame) {
-    observation.time = frame / info.fps;
+    observation.time = frame / (info.fps > 0 ? info.fps : 1);
     observation.images.clear();
     for (std::size_t i = 0; i < info.cameras.size(); ++i)
       observation.images.push_back({info.cameras[i].name, frames[(frame + i) % frames.size()].view()});

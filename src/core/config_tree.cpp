@@ -22,6 +22,7 @@ constexpr std::size_t kMaxBytes = 16 << 20;
 constexpr int kMaxValues = 1'000'000;  // aliases can expand a small file without bound
 constexpr int kMaxDepth = 32;
 constexpr int kMaxExtendsDepth = 8;
+constexpr int kQuotedBytes = 30;  // on each side of an error
 
 // YAML's `<<: *anchor`, which yaml-cpp leaves to its caller. The section's own keys win, then the earlier anchors'.
 void merge_anchors(ConfigNode& section) {
@@ -82,7 +83,9 @@ struct Converter {
       if (documents.size() > 1) reject("{}: a second YAML document starts here; keep one", origin(documents[1].Mark()));
       return convert(documents.empty() ? YAML::Node() : documents[0], 0);
     } catch (const YAML::Exception& error) {
-      reject("{}: not valid YAML: {}", origin(error.mark), error.msg);
+      // With escapes, so that a tab, a no-break space or a stray carriage return shows.
+      const std::size_t start = std::min<std::size_t>(std::max(0, error.mark.pos - kQuotedBytes), text.size());
+      reject("{}: not valid YAML: {}, near {:?}", origin(error.mark), error.msg, text.substr(start, 2 * kQuotedBytes));
     }
   }
 };

@@ -81,6 +81,11 @@ TEST(Job, ChecksOnlyTheSectionsThatACommandOpens) {
               HasSubstr("`train`?"));
 }
 
+TEST(Config, ShowsTheInvisibleCharacterThatBreaksAFile) {
+  EXPECT_THAT(test::rejection([] { Config::parse("a:\n  b: 1\n\tc:\n    d: 2\n"); }), testing::HasSubstr("\\tc:"));
+  EXPECT_THAT(test::rejection([] { Config::parse("a:\u00a01\nb: 2\n"); }), testing::HasSubstr("a:\\xa01"));
+}
+
 TEST(Config, MergesAnchorsAsYamlDefines) {
   const Config config = Config::parse("a: &a {x: 1, y: 2}\nb: &b {y: 3, z: 4}\nc: {x: 5, <<: [*a, *b]}\n").section("c");
   EXPECT_EQ((std::vector{config.get<int>("x"), config.get<int>("y"), config.get<int>("z")}), (std::vector{5, 2, 4}));
