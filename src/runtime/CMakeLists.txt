@@ -33,3 +33,7 @@ tvla_add_commands(runtime FILES inspect_bundle.cpp replay.cpp LINK tvla::runtime
 
 tvla_add_tests(runtime FOLDERS ops model transforms bundle runtime LINK tvla::runtime tvla_torch ${SENTENCEPIECE_LIBRARY}
                PRECOMPILE <ATen/ATen.h>)
+if(TVLA_TESTS)
+  add_test(NAME runtime_avx2 COMMAND runtime_tests --gtest_brief=1 --gtest_filter=*Fused*:Int8*:*CachedHistory*/0)
+  set_tests_properties(runtime_avx2 PROPERTIES ENVIRONMENT DNNL_MAX_CPU_ISA=AVX2)
+endif()

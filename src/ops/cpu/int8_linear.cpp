@@ -148,7 +148,8 @@ class Int8Linear final : public TiledLinear {
     const Tensor rows = x.contiguous();
     const std::int64_t tokens = rows.size(0);
     const std::int64_t inputs = rows.size(1);
-    const std::int64_t stride = depth_ + 64;  // rows a power of two apart would share a few cache sets
+    // Rows a power of two apart would share a few cache sets.
+    const std::int64_t stride = int8_needs_dense_rows() ? depth_ : depth_ + 64;
     Input input{recycled_tensor({tokens + 1, stride}, at::kByte), recycled_tensor({tokens}, at::kFloat),
                 recycled_tensor({tokens}, at::kFloat)};
     const Values source = values_of(rows);

@@ -38,7 +38,14 @@ class OneThread {
   int previous_ = omp_get_max_threads();
 };
 
-dnnl::matmul::primitive_desc describe(const Product& product, const Layout& b) {
+bool is_convolution(Operands type) { return type == Operands::int8 && int8_needs_dense_rows(); }
+
+/// Of a right operand.
+dnnl::memory::dims dimensions_of(Operands type, std::int64_t columns, std::int64_t depth) {
+  return is_convolution(type) ? dnnl::memory::dims{columns, depth, 1} : dnnl::memory::dims{depth, columns};
+}
+
+dnnl::primitive_desc describe(const Product& product, const Layout& b) {
   const bool int8 = product.type == Operands::int8;
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -47,20 +54,30 @@ dnnl::matmul::primitive_desc describe(const Product& product, const Layout& b) {
     sum.append_sum();
     attributes.set_post_ops(sum);
   }
+  if (is_convolution(product.type)) {
+    constexpr auto kRows = dnnl::memory::format_tag::nwc;
+    return dnnl::convolution_forward::primitive_desc(
+        engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct,
+        {{1, product.depth, product.rows}, Type::u8, kRows}, b, {{1, product.columns, product.rows}, Type::s32, kRows},
+        {1}, {0}, {0}, attributes);
+  }
   const auto a_strides =
       product.a_transposed ? dnnl::memory::dims{1, product.a_stride} : dnnl::memory::dims{product.a_stride, 1};
-  return {engine(), Layout({product.rows, product.depth}, int8 ? Type::u8 : weight_type(product.type), a_strides), b,
-          Layout({product.rows, product.columns}, int8 ? Type::s32 : Type::f32, {product.c_stride, 1}), attributes};
+  return dnnl::matmul::primitive_desc{
+      engine(), Layout({product.rows, product.depth}, int8 ? Type::u8 : weight_type(product.type), a_strides), b,
+      Layout({product.rows, product.columns}, int8 ? Type::s32 : Type::f32, {product.c_stride, 1}), attributes};
 }
 
 Layout packed_layout(Operands type, std::int64_t columns, std::int64_t depth) {
   const OneThread one;
   return describe({type, kTypicalRows, columns, depth, depth, 0, columns},
-                  {{depth, columns}, weight_type(type), dnnl::memory::format_tag::any})
+                  {dimensions_of(type, columns, depth), weight_type(type), dnnl::memory::format_tag::any})
       .weights_desc();
 }
 
 Layout plain_layout(const Packing& b) {
+  if (is_convolution(b.type))
+    return {dimensions_of(b.type, b.columns, b.depth), Type::s8, dnnl::memory::dims{b.stride, 1, 1}};
   return {{b.depth, b.columns},
           weight_type(b.type),
           b.transposed ? dnnl::memory::dims{1, b.stride} : dnnl::memory::dims{b.stride, 1}};
@@ -72,7 +89,7 @@ Layout right_layout(const Product& product) {
 }
 
 struct Kernel {
-  explicit Kernel(const dnnl::matmul::primitive_desc& description)
+  explicit Kernel(const dnnl::primitive_desc& description)
       : primitive(description),
         a(description.src_desc(), engine(), nullptr),
         b(description.weights_desc(), engine(), nullptr),
@@ -80,7 +97,7 @@ struct Kernel {
         scratch(description.scratchpad_desc(), engine(), nullptr),
         scratch_bytes(description.scratchpad_desc().get_size()) {}
 
-  dnnl::matmul primitive;
+  dnnl::primitive primitive;
   dnnl::memory a;
   dnnl::memory b;
   dnnl::memory c;
@@ -120,9 +137,13 @@ Packer& packer_for(const Packing& packing) {
 
 }  // namespace
 
+bool has_avx512() { return has(dnnl::cpu_isa::avx512_core); }
+
 bool has_bf16() { return has(dnnl::cpu_isa::avx512_core_bf16); }
 
 bool has_vnni() { return has(dnnl::cpu_isa::avx512_core_vnni) || has(dnnl::cpu_isa::avx2_vnni); }
+
+bool int8_needs_dense_rows() { return !has_avx512() && !has_vnni(); }
 
 void Product::operator()(const void* a, const void* b, void* c) const {
   const OneThread one;

@@ -12,9 +12,13 @@ enum class Operands { f32, bf16, int8 };
 
 constexpr std::int64_t size_of(Operands type) { return type == Operands::f32 ? 4 : type == Operands::bf16 ? 2 : 1; }
 
+// oneDNN's DNNL_MAX_CPU_ISA can lower what these find.
+bool has_avx512();
 bool has_bf16();
 /// Without VNNI, pairs of int8 products are added in 16 bits and can saturate.
 bool has_vnni();
+/// With AVX2 alone, oneDNN's only packed int8 kernel is a 1 x 1 convolution, which takes no strides.
+bool int8_needs_dense_rows();
 
 /// c [rows, columns] = a [rows, depth] b [depth, columns]. Strides count values from one row to the next.
 struct Product {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "ops/cpu/matmul.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu/simd.cpp"
 #include <hwy/cache_control.h>
@@ -219,7 +221,10 @@ namespace tvla::cpu {
 HWY_EXPORT(make_simd);
 
 const Simd& simd() {
-  static const Simd chosen = HWY_DYNAMIC_DISPATCH(make_simd)();
+  static const Simd chosen = [] {
+    if (!has_avx512()) hwy::DisableTargets(HWY_AVX3 | HWY_AVX3_ZEN4);  // so that one setting caps every kernel
+    return HWY_DYNAMIC_DISPATCH(make_simd)();
+  }();
   return chosen;
 }
 
