@@ -94,18 +94,17 @@ class Check:
 
     def infer(self, workload: str, precision: str, history: str) -> str:
         options: list[str | Path] = ["--workload", workload, "--precision", precision, "--repeats", "100"]
-        if history == "none":
-            options += ["--stages", "--error"]
+        options += ["--stages", "--error"] if history == "none" else ["--history-cost"]
         result = self.bench("infer", options, [f"history.kind={history}"])
         if result.get("device_allocations", 0) > 0:
             raise Failed(f"{result['device_allocations']} allocations after loading; {result['median_ms']:.2f} ms")
         parts = [f"median {result['median_ms']:.2f} ms, p99 {result['p99_ms']:.2f}"]
-        parts.append(f"{result.get('peak_device_memory_gb', result['peak_memory_gb']):.1f} GB")
         if history == "none":
+            parts.append(f"{result.get('peak_device_memory_gb', result['peak_memory_gb']):.1f} GB")
             parts += [f"{name} {s['ms']:.2f} (floor {s['floor_ms']:.2f})" for name, s in result["stages"].items()]
             parts.append(f"error {100 * result['relative_rms_error']:.2f}%")
         else:
-            parts.append(f"{result['between_calls_ms']:.2f} ms between calls")
+            parts.append(f"{100 * result['history_cost']:+.1f}%; {result['between_calls_ms']:.2f} ms between calls")
         return "; ".join(parts)
 
     def load(self) -> str:

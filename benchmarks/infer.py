@@ -57,13 +57,18 @@ def main() -> None:
     gc.collect()
 
     print(f"{torch.get_num_threads()} threads, torch {torch.__version__}, medians of {arguments.repeats}\n")
-    print("| Workload | Program | Time, ms | Speed against LeRobot |\n|---|---|---|---|")
+    print("| Workload | Program | Time, ms | Speed against LeRobot | Floor, ms | Stages against their floors |")
+    print("|---" * 6 + "|")
     for name, rival_ms in rival.items():
-        print(f"| {name} | LeRobot, bf16 | {rival_ms:.0f} | 1.00x |", flush=True)
+        print(f"| {name} | LeRobot, bf16 | {rival_ms:.0f} | 1.00x | | |", flush=True)
         for precision in arguments.precisions:
             options = ["--workload", name, "--precision", precision, "--repeats", arguments.repeats]
-            ms = peer.tvla(arguments.tvla, "bench", "infer", *options)["median_ms"]
-            print(f"| {name} | tvla, {precision} | {ms:.0f} | {rival_ms / ms:.2f}x |", flush=True)
+            result = peer.tvla(arguments.tvla, "bench", "infer", "--stages", *options)
+            ms, floor = result["median_ms"], result["arithmetic_ms"]
+            stages = ", ".join(f"{part} {s['ms']:.0f} / {s['floor_ms']:.0f}" for part, s in result["stages"].items())
+            print(
+                f"| {name} | tvla, {precision} | {ms:.0f} | {rival_ms / ms:.2f}x | {floor:.0f} | {stages} |", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -31,9 +31,10 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-double quantile(const std::vector<double>& values, double fraction) {
-  return at::quantile(at::tensor(values), fraction).item<double>();
-}
+double quantile_of(const Tensor& values, double fraction) { return at::quantile(values, fraction).item<double>(); }
+
+/// Without the call that warmed up.
+Tensor warm(const std::vector<double>& times) { return at::tensor(times).slice(0, 1); }
 
 Workload workload_of(const InferBenchmark& benchmark) {
   if (benchmark.workload != "A" && benchmark.workload != "B")
@@ -54,7 +55,8 @@ PolicySpec random_spec(const Workload& workload, const Overrides& overrides) {
   return spec.with(overrides);
 }
 
-Policy load(const InferBenchmark& benchmark, const PolicyOptions& options) {
+Policy load(const InferBenchmark& benchmark) {
+  const PolicyOptions& options = benchmark.policy;
   if (!benchmark.bundle.empty()) return Policy(benchmark.bundle, options);
   const PolicySpec spec = random_spec(workload_of(benchmark), options.settings);
 
@@ -81,49 +83,67 @@ at::CachingDeviceAllocator::DeviceStats memory_of(const Engine& engine) {
                                 : at::accelerator::getDeviceStats(engine.device.index());
 }
 
-struct Calls {
+/// One episode of a policy before cameras that see noise.
+class Episode {
+ public:
+  Episode(const Policy& policy, const InferBenchmark& benchmark)
+      : engine_(policy.engine()),
+        prepare_(benchmark.prepare),
+        pictures_(policy.info().cameras.size() + 1, Image(640, 480)),
+        rollout_(policy, {.background = false}) {
+    RandomEngine random(0);
+    for (Image& picture : pictures_)
+      std::ranges::generate(picture.pixels, [&] { return static_cast<std::uint8_t>(random()); });
+    const std::string instruction = instruction_for(*engine_, workload_of(benchmark).prompt_tokens);
+    const std::vector<double> state = engine_->spec.space.encode_state(observation().state);
+    prompt_tokens = static_cast<int>(engine_->tokenizer.prompt(instruction, state, engine_->spec.prompt).size());
+    rollout_.reset(instruction);
+  }
+
+  /// Goes on to the next call that has a full history, and makes it.
+  void call() {
+    const int due = call_ms.empty() ? engine_->info.history_frames : frame_ - 1 + engine_->info.replan;
+    for (; frame_ < due; ++frame_) rollout_.observe(observation());
+    const Observation present = observation();
+    ++frame_;
+    rollout_.expect_call_at(present.time);
+    const auto idle = Clock::now();
+    while (prepare_ && rollout_.prepare()) {
+    }
+    if (!engine_->device.is_cpu()) at::accelerator::synchronizeDevice(engine_->device.index());
+    prepare_ms.push_back(milliseconds_since(idle));
+
+    const auto start = Clock::now();
+    const ActionChunk chunk = rollout_.act(present);
+    call_ms.push_back(milliseconds_since(start));
+    actions.insert(actions.end(), chunk.values.begin(), chunk.values.end());
+  }
+
   std::vector<double> call_ms;
   std::vector<double> prepare_ms;
   std::vector<double> actions;
-  std::int64_t prompt_tokens = 0;
+  int prompt_tokens = 0;
+
+ private:
+  Observation observation() const {
+    const PolicyInfo& info = engine_->info;
+    Observation seen{.time = frame_ / (info.fps > 0 ? info.fps : 1), .state = std::vector<double>(info.state.size())};
+    for (std::size_t i = 0; i < info.cameras.size(); ++i)
+      seen.images.push_back({info.cameras[i].name, pictures_[(frame_ + i) % pictures_.size()].view()});
+    return seen;
+  }
+
+  std::shared_ptr<const Engine> engine_;
+  bool prepare_;
+  std::vector<Image> pictures_;
+  Rollout rollout_;
+  int frame_ = 0;
 };
 
-Calls run_calls(const Policy& policy, const InferBenchmark& benchmark) {
-  const PolicyInfo& info = policy.info();
-  const Engine& engine = *policy.engine();
-  RandomEngine random(0);
-  std::vector<Image> frames(info.cameras.size() + 1, Image(640, 480));
-  for (Image& frame : frames) std::ranges::generate(frame.pixels, [&] { return static_cast<std::uint8_t>(random()); });
-
-  const std::string instruction = instruction_for(engine, workload_of(benchmark).prompt_tokens);
-  Observation observation{.state = std::vector<double>(info.state.size())};
-  Calls calls{.prompt_tokens = std::ssize(engine.tokenizer.prompt(
-                  instruction, engine.spec.space.encode_state(observation.state), engine.spec.prompt))};
-  Rollout rollout(policy, {.background = false});
-  rollout.reset(instruction);
-  Progress progress("timing", benchmark.repeats + 1);
-  for (int frame = 0; std::ssize(calls.call_ms) <= benchmark.repeats; ++frame) {
-    observation.time = frame / (info.fps > 0 ? info.fps : 1);
-    observation.images.clear();
-    for (std::size_t i = 0; i < info.cameras.size(); ++i)
-      observation.images.push_back({info.cameras[i].name, frames[(frame + i) % frames.size()].view()});
-    if (frame < info.history_frames || (frame - info.history_frames) % info.replan != 0) {
-      rollout.observe(observation);
-      continue;
-    }
-    rollout.expect_call_at(observation.time);
-    const auto idle = Clock::now();
-    while (benchmark.prepare && rollout.prepare()) {
-    }
-    if (!engine.device.is_cpu()) at::accelerator::synchronizeDevice(engine.device.index());
-    calls.prepare_ms.push_back(milliseconds_since(idle));
-    const auto start = Clock::now();
-    const ActionChunk chunk = rollout.act(observation);
-    calls.call_ms.push_back(milliseconds_since(start));
-    calls.actions.insert(calls.actions.end(), chunk.values.begin(), chunk.values.end());
-    progress.advance();
-  }
-  return calls;
+/// In turns, so that a machine whose speed drifts treats them alike.
+void run(std::span<Episode> episodes, int repeats) {
+  Progress progress("timing", repeats + 1);
+  for (int i = 0; i <= repeats; ++i, progress.advance()) std::ranges::for_each(episodes, &Episode::call);
 }
 
 double peak_memory_gb() {
@@ -132,42 +152,65 @@ double peak_memory_gb() {
   return static_cast<double>(usage.ru_maxrss) * 1024 / 1e9;
 }
 
-}  // namespace
+Policy load_with(InferBenchmark benchmark, const std::function<void(PolicyOptions&)>& change) {
+  benchmark.save.clear();
+  change(benchmark.policy);
+  return load(benchmark);
+}
 
-Json benchmark_inference(const InferBenchmark& benchmark) {
+/// The result, and the actions of every call.
+std::pair<Json, Tensor> time_calls(const InferBenchmark& benchmark) {
   const auto start = Clock::now();
-  std::optional<Policy> policy = load(benchmark, benchmark.policy);
+  const Policy policy = load(benchmark);
   const double load_ms = milliseconds_since(start);
-  const std::int64_t allocations_at_load = memory_of(*policy->engine()).num_device_alloc;
-  const Calls calls = run_calls(*policy, benchmark);
-  const std::vector<double> warm(calls.call_ms.begin() + 1, calls.call_ms.end());
-  Json result = {{"device", policy->engine()->device.str()},
-                 {"precision", name_of(policy->precision(), kPrecisions)},
-                 {"threads", policy->engine()->threads},
-                 {"history", policy->info().history},
-                 {"views", policy->info().cameras.size()},
-                 {"prompt_tokens", calls.prompt_tokens},
-                 {"horizon", policy->info().horizon},
-                 {"median_ms", quantile(warm, 0.5)},
-                 {"min_ms", quantile(warm, 0)},
-                 {"p99_ms", quantile(warm, 0.99)},
-                 {"first_call_ms", calls.call_ms.front()},
-                 {"between_calls_ms", quantile({calls.prepare_ms.begin() + 1, calls.prepare_ms.end()}, 0.5)},
+  const Engine& engine = *policy.engine();
+  std::vector<Episode> episodes;
+  episodes.emplace_back(policy, benchmark);
+  if (benchmark.history_cost) {
+    episodes.emplace_back(
+        load_with(benchmark, [](PolicyOptions& options) { options.settings.emplace_back("history={kind: none}"); }),
+        benchmark);
+  }
+  const std::int64_t allocations_at_load = memory_of(engine).num_device_alloc;
+  run(episodes, benchmark.repeats);
+
+  const Episode& timed = episodes.front();
+  Json result = {{"device", engine.device.str()},
+                 {"precision", name_of(engine.precision, kPrecisions)},
+                 {"threads", engine.threads},
+                 {"history", engine.info.history},
+                 {"views", engine.info.cameras.size()},
+                 {"prompt_tokens", timed.prompt_tokens},
+                 {"horizon", engine.info.horizon},
+                 {"median_ms", quantile_of(warm(timed.call_ms), 0.5)},
+                 {"min_ms", quantile_of(warm(timed.call_ms), 0)},
+                 {"p99_ms", quantile_of(warm(timed.call_ms), 0.99)},
+                 {"first_call_ms", timed.call_ms.front()},
+                 {"between_calls_ms", quantile_of(warm(timed.prepare_ms), 0.5)},
                  {"load_s", load_ms / 1000},
                  {"peak_memory_gb", peak_memory_gb()}};
-  if (const Engine& engine = *policy->engine(); !engine.device.is_cpu()) {
+  if (!engine.device.is_cpu()) {
     result["device_allocations"] = memory_of(engine).num_device_alloc - allocations_at_load;
     result["peak_device_memory_gb"] = static_cast<double>(memory_of(engine).reserved_bytes[0].peak) / 1e9;
   }
-  if (benchmark.stages)
-    result.update(time_stages(*policy->engine(), static_cast<int>(calls.prompt_tokens), benchmark.repeats));
-  if (!benchmark.error) return result;
+  if (benchmark.history_cost) {
+    result["single_frame_ms"] = quantile_of(warm(episodes.back().call_ms), 0.5);
+    result["history_cost"] = quantile_of(warm(timed.call_ms) / warm(episodes.back().call_ms), 0.5) - 1;
+  }
+  if (benchmark.stages) result.update(time_stages(engine, timed.prompt_tokens, benchmark.repeats));
+  return {result, at::tensor(timed.actions)};
+}
 
-  policy.reset();
-  PolicyOptions exact = benchmark.policy;
-  exact.precision = Precision::fp32;
-  const Tensor truth = at::tensor(run_calls(load(benchmark, exact), benchmark).actions);
-  result["relative_rms_error"] = ((at::tensor(calls.actions) - truth).norm() / truth.norm()).item<double>();
+}  // namespace
+
+Json benchmark_inference(const InferBenchmark& benchmark) {
+  auto [result, actions] = time_calls(benchmark);
+  if (benchmark.error) {
+    Episode exact(load_with(benchmark, [](PolicyOptions& options) { options.precision = Precision::fp32; }), benchmark);
+    run({&exact, 1}, benchmark.repeats);
+    const Tensor truth = at::tensor(exact.actions);
+    result["relative_rms_error"] = ((actions - truth).norm() / truth.norm()).item<double>();
+  }
   return result;
 }
 

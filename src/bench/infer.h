@@ -12,10 +12,11 @@ struct InferBenchmark {
   fs::path bundle;  ///< If empty, the full-size model with random weights.
   PolicyOptions policy;
   int repeats = 5;
-  bool prepare = true;  ///< Whether history is encoded between calls, or in them.
-  bool error = false;   ///< Whether to compare the actions with float32's, which takes a second model.
-  bool stages = false;  ///< Whether to time each stage too, beside its floor.
-  fs::path save;        ///< Where to write the random model as a bundle, if anywhere.
+  bool prepare = true;        ///< Whether history is encoded between calls, or in them.
+  bool error = false;         ///< Whether to compare the actions with float32's, which takes a second model.
+  bool stages = false;        ///< Whether to time each stage too, beside its floor.
+  bool history_cost = false;  ///< Whether to take turns with a second model that has no history.
+  fs::path save;              ///< Where to write the random model as a bundle, if anywhere.
 };
 
 /// Times Rollout::act from raw 640 x 480 frames to actions, with a full window of history.
