@@ -29,14 +29,15 @@ class Rollout::Impl {
         intervention_(options.intervention),
         rate_(engine_->spec.fps > 0 ? engine_->spec.fps : 1),
         timeline_(*engine_->spec.history, rate_),
-        cache_(*engine_) {
-    if (options.background) worker_.emplace([this] { return prepare_quietly(); });
-  }
+        cache_(*engine_),
+        background_(options.background) {}
   ~Impl() { publish(nullptr); }
 
   const PolicyInfo& info() const { return engine_->info; }
 
   void reset(std::string_view instruction, std::uint64_t seed) {
+    // Started here, so that under a Controller it inherits the worker's cores and priority, not the constructor's.
+    if (background_ && !worker_) worker_.emplace([this] { return prepare_quietly(); });
     episode_ = {};  // first, so that the old episode cannot go on if the instruction is refused
     timeline_.clear();
     publish(nullptr);
@@ -221,6 +222,7 @@ class Rollout::Impl {
   Timeline timeline_;
   ImageId next_image_ = 0;  // never reused, so nothing cached in one episode can match in the next
   PrefixCache cache_;
+  bool background_;
   std::mutex forecast_mutex_;
   std::shared_ptr<const Request> forecast_;
   std::optional<Worker> worker_;  // last, so that it stops first

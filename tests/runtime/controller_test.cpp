@@ -137,7 +137,7 @@ std::set<int> thread_ids() {
   return ids;
 }
 
-TEST(ControlledRolloutThreads, EveryComputeThreadKeepsToTheWorkersCores) {
+void expect_every_thread_on_the_workers_cores(const RolloutOptions& rollout) {
   // Large enough for LibTorch to share the work.
   const TinyPolicy tiny = tiny_arm({"model.vision.image_size=64", "model.vision.mlp=512"});
   const Policy policy(std::make_shared<const Engine>(tiny.spec, tiny.tokenizer, WeightStore{TinyPolicy::weight, {}},
@@ -146,7 +146,7 @@ TEST(ControlledRolloutThreads, EveryComputeThreadKeepsToTheWorkersCores) {
   options.stepped = false;
   options.worker = {.cores = {sched_getcpu()}, .nice = 19};
   const std::set<int> before = thread_ids();
-  const Controller controller(rollout_of(policy), options);
+  const Controller controller(std::make_unique<Rollout>(policy, rollout), options);
 
   // Some of the team may be older than the controller.
   int team = 0;
@@ -159,6 +159,11 @@ TEST(ControlledRolloutThreads, EveryComputeThreadKeepsToTheWorkersCores) {
     team += is_placed ? 1 : 0;
   }
   EXPECT_GE(team, 3);
+}
+
+TEST(ControlledRolloutThreads, EveryComputeThreadKeepsToTheWorkersCores) {
+  expect_every_thread_on_the_workers_cores({.background = false});
+  expect_every_thread_on_the_workers_cores({.background = true});
 }
 
 TEST(Readme, SamplesRun) {
