@@ -2,6 +2,8 @@
 
 #include <png.h>
 
+#include <cstring>
+
 #include "core/errors.h"
 #include "serve/client/protocol.h"
 
@@ -88,15 +90,26 @@ Image decode_png(const WireValue& value) {
 }
 
 // As openpi does it: floats run from 0 to 1, and are truncated.
-std::vector<std::uint8_t> to_bytes(const WireArray& array, const std::string& name) {
-  if (array.type == DataType::u8) return {array.bytes.begin(), array.bytes.end()};
-  std::vector<std::uint8_t> bytes;
-  for (const double value : array.numbers()) {
+template <typename Value>
+std::uint8_t to_byte(Value value, const std::string& name) {
+  if constexpr (std::is_floating_point_v<Value>) {
     if (!(value >= 0 && value <= 1)) reject("`{}` holds {}; an image of floats runs from 0 to 1", name, value);
-    const double scaled = array.type == DataType::f32 ? static_cast<float>(255 * value) : 255 * value;
-    bytes.push_back(static_cast<std::uint8_t>(scaled));
+    value *= 255;
   }
-  return bytes;
+  return static_cast<std::uint8_t>(value);
+}
+
+template <typename Value>
+void interleave(std::string_view bytes, bool is_planar, const std::string& name, std::span<std::uint8_t> pixels) {
+  const std::size_t area = pixels.size() / 3;
+  for (std::size_t pixel = 0; pixel < area; ++pixel) {
+    for (std::size_t channel = 0; channel < 3; ++channel) {
+      Value value;
+      std::memcpy(&value, &bytes[sizeof value * (is_planar ? channel * area + pixel : 3 * pixel + channel)],
+                  sizeof value);
+      pixels[3 * pixel + channel] = to_byte(value, name);
+    }
+  }
 }
 
 ImageView read_image(const WireValue& value, std::list<Image>& converted) {
@@ -117,13 +130,9 @@ ImageView read_image(const WireValue& value, std::list<Image>& converted) {
   if (!is_planar && !is_float) return {reinterpret_cast<const std::uint8_t*>(array.bytes.data()), width, height};
 
   Image& image = converted.emplace_back(width, height);
-  const std::vector<std::uint8_t> bytes = to_bytes(array, value.name());
-  const std::size_t area = bytes.size() / 3;
-  for (std::size_t pixel = 0; pixel < area; ++pixel) {
-    for (std::size_t channel = 0; channel < 3; ++channel) {
-      image.pixels[3 * pixel + channel] = bytes[is_planar ? channel * area + pixel : 3 * pixel + channel];
-    }
-  }
+  if (array.type == DataType::u8) interleave<std::uint8_t>(array.bytes, is_planar, value.name(), image.pixels);
+  if (array.type == DataType::f32) interleave<float>(array.bytes, is_planar, value.name(), image.pixels);
+  if (array.type == DataType::f64) interleave<double>(array.bytes, is_planar, value.name(), image.pixels);
   return image.view();
 }
 

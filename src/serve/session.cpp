@@ -46,7 +46,8 @@ std::optional<Reply> Session::answer(std::string_view message) {
     return refuse(std::string(kBadRequest) + printable(error.what()));
   } catch (const std::exception& error) {
     logger().error("a call failed: {}", printable(error.what()));
-    return refuse(printable(error.what()));
+    const bool is_in_actions = dynamic_cast<const InvalidActions*>(&error) != nullptr;
+    return refuse(std::string(is_in_actions ? kInvalidActions : "") + printable(error.what()));
   }
 }
 

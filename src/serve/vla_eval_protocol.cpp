@@ -21,6 +21,9 @@ class VlaEval : public Protocol {
     if (type == "observation") return envelope("action", next_action(payload));
     if (type == "episode_start") {
       frame_.reset();  // a malformed start must not leave the last episode running
+      if (const auto mode = payload.find("mode"); mode && mode->text() == "live") {
+        reject("this server answers every frame in turn, and would fall behind in live mode; use `mode: sync`");
+      }
       begin_episode(seed_of(payload));
     } else if (type == "episode_end") {
       frame_.reset();

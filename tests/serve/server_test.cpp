@@ -58,12 +58,13 @@ class Socket {
 
 class Serving : public testing::Test {
  protected:
-  /// The instruction "wait" holds a call until `release`, and "fail" breaks it.
+  /// The instruction "wait" holds a call until `release`, and "fail" and "overflow" break it.
   void start() {
     server.emplace(settings, [this, info = policy] {
       return std::make_unique<FakeAgent>(info, [this](const std::string& instruction) {
         ++calls;
         if (instruction == "fail") fail("the device is lost");
+        if (instruction == "overflow") throw InvalidActions("NaN");
         if (instruction != "wait") return;
         entered.count_down();
         released.wait(false);
@@ -160,6 +161,8 @@ TEST_F(Serving, ErrorsKeepTheirKindAndTheConnection) {
   agent.reset("fail", 0);
   EXPECT_THAT([&] { agent.act(observation(0), {}); },
               ThrowsMessage<Error>(HasSubstr("server failed: the device is lost")));
+  agent.set_instruction("overflow");
+  EXPECT_THROW(agent.act(observation(0), {}), InvalidActions);
   agent.set_instruction("go");
   Observation wrong = observation(1);
   wrong.state.push_back(3);

@@ -63,6 +63,18 @@ TEST_F(Conversation, OpenpisClientsAreUnderstoodAsTheyAre) {
   EXPECT_EQ(actions(WireMap().add("prompt", "").add("state", {0, 0}).add_map("images", images))[red_of_base], 255);
 }
 
+TEST_F(Conversation, EveryLayoutOfAnImageGivesTheSameRed) {
+  const auto request = [](std::string_view type, const Shape& shape, const auto& values) {
+    return WireMap()
+        .add("prompt", "go")
+        .add("state", {0, 0})
+        .add_array("image", type, shape, std::as_bytes(std::span(values)));
+  };
+  EXPECT_EQ(actions(request("|u1", {3, 1, 2}, std::vector<std::uint8_t>{1, 127, 3, 4, 5, 6}))[red_of_base], 127);
+  EXPECT_EQ(actions(request("<f8", {1, 2, 3}, std::vector{0.0, 0.1, 0.2, 0.5, 0.7, 1.0}))[red_of_base], 127);
+  EXPECT_THAT(refusal(request("<f4", {1, 1, 3}, std::vector{0.0F, 127.0F, 0.0F})), HasSubstr("from 0 to 1"));
+}
+
 TEST_F(Conversation, NoImageIsGuessedAtOrDroppedInSilence) {
   EXPECT_THAT(refusal(with_image(libero_request(), "hand", 1)),
               AllOf(HasSubstr("left_wrist_0_rgb"), HasSubstr("hand")));
@@ -155,6 +167,10 @@ class Harness : public Conversation {
 
   int sequence = 0;
 };
+
+TEST_F(Harness, IsRefusedInLiveMode) {
+  EXPECT_THAT(send("episode_start", WireMap().add("mode", "live")).value().bytes, HasSubstr("`mode: sync`"));
+}
 
 TEST_F(Harness, GetsOneActionAFrameAndNothingOfTheLastEpisode) {
   start(10);

@@ -15,6 +15,8 @@ inline constexpr int kLargestMessageMb = 1024;
 
 /// A text message starts with this when the request was at fault, and not the server.
 inline constexpr std::string_view kBadRequest = "bad request: ";
+/// And with this when the policy's own output cannot be played.
+inline constexpr std::string_view kInvalidActions = "invalid actions: ";
 
 /// Request keys that hold whatever the server's settings say: a camera's name follows the first.
 inline constexpr std::string_view kOwnCamera = "tvla/camera/";

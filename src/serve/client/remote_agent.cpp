@@ -72,6 +72,7 @@ class RemoteAgent::Impl {
     socket_ = std::move(socket);
     if (!reply.is_text) return std::move(reply.bytes);
     if (reply.bytes.starts_with(kBadRequest)) reject("{}", reply.bytes.substr(kBadRequest.size()));
+    if (reply.bytes.starts_with(kInvalidActions)) throw InvalidActions(reply.bytes.substr(kInvalidActions.size()));
     fail("the policy server failed: {}", reply.bytes);
   }
 
@@ -125,7 +126,8 @@ ActionChunk RemoteAgent::act(const Observation& observation, const ActOptions& o
                     .history_missing = static_cast<int>(reply.at("history_missing").count())};
   if (actions.shape != Shape{info().horizon, chunk.width} ||
       !std::ranges::all_of(chunk.values, [](double value) { return std::isfinite(value); })) {
-    fail("the policy server sent actions that are not {} x {} finite numbers", info().horizon, chunk.width);
+    throw InvalidActions(
+        fmt::format("the policy server sent actions that are not {} x {} finite numbers", info().horizon, chunk.width));
   }
   return chunk;
 }
