@@ -17,15 +17,23 @@ constexpr std::size_t kLargestFile = std::size_t{4} << 20;
 constexpr int kMostValues = 200'000;  // YAML aliases can make a small file endless
 constexpr int kDeepest = 16;
 
-std::vector<std::string> split(std::string_view text) {
-  constexpr std::string_view kSeparators = " \t\r\n,;[]";
+std::vector<std::string> split(std::string_view text, std::string_view separators = " \t\r\n,;[]") {
   std::vector<std::string> words;
-  for (auto start = text.find_first_not_of(kSeparators); start != std::string_view::npos;) {
-    const auto end = text.find_first_of(kSeparators, start);
+  for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+    const auto end = text.find_first_of(separators, start);
     words.emplace_back(text.substr(start, end - start));
-    start = text.find_first_not_of(kSeparators, end);
+    start = text.find_first_not_of(separators, end);
   }
   return words;
+}
+
+// In "0,5 1,25" the commas are decimal; in "500,0,320" and in "0.5,1" they part numbers.
+bool has_decimal_commas(std::string_view text) {
+  if (text.find('.') != text.npos) return false;
+  const std::vector<std::string> words = split(text, " \t\r\n;");
+  return words.size() > 1 && std::ranges::any_of(words, [](const std::string& word) {
+           return std::ranges::count(word, ',') == 1 && !word.ends_with(',');
+         });
 }
 
 // ROS and OpenCV keep a matrix's numbers under `data`; they are filed under the matrix's own key.
@@ -67,6 +75,7 @@ Words parse_yaml(std::string_view text, const std::string& name) try {
   // OpenCV's first line is not valid YAML.
   if (text.starts_with("%YAML")) text.remove_prefix(std::min(text.find('\n'), text.size()));
   const YAML::Node root = YAML::Load(std::string(text));
+  if (root.IsScalar() && has_decimal_commas(root.Scalar())) reject("{} has decimal commas; write 0.5, not 0,5", name);
   if (root.IsScalar()) return {{"", split(root.Scalar())}};  // rows of bare numbers read as one long word
   Words words;
   int budget = kMostValues;

@@ -27,17 +27,17 @@ Eigen::Vector2d distort_fisheye(const Eigen::Vector2d& p, const Coefficients& k)
 
 // Newton's method from the centre. A polynomial folds back beyond the field that it was fitted on; the answers there,
 // where it reverses orientation, are not rays of the lens.
-std::optional<Eigen::Vector2d> undistort(const Eigen::Vector2d& target, const Camera& camera) {
+template <auto distort>
+std::optional<Eigen::Vector2d> undistort(const Eigen::Vector2d& target, const Coefficients& coefficients) {
   constexpr double kStep = 1e-6;
   constexpr double kLongestMove = 0.25;
-  const auto distort = camera.lens == Lens::fisheye ? distort_fisheye : distort_radial_tangential;
   Eigen::Vector2d p = Eigen::Vector2d::Zero();
   for (int iteration = 0; iteration < 60; ++iteration) {
-    const Eigen::Vector2d here = distort(p, camera.distortion);
+    const Eigen::Vector2d here = distort(p, coefficients);
     if ((target - here).norm() < 1e-10) return p;
     Eigen::Matrix2d slope;
     for (int axis = 0; axis < 2; ++axis) {
-      slope.col(axis) = (distort(p + kStep * Eigen::Vector2d::Unit(axis), camera.distortion) - here) / kStep;
+      slope.col(axis) = (distort(p + kStep * Eigen::Vector2d::Unit(axis), coefficients) - here) / kStep;
     }
     if (slope.determinant() <= 0 || slope.trace() <= 0) break;
     const Eigen::Vector2d move = slope.inverse() * (target - here);
@@ -85,7 +85,9 @@ std::optional<Eigen::Vector2d> Camera::project_through_lens(const Eigen::Vector3
 
 std::optional<Eigen::Vector3d> Camera::ray(const Eigen::Vector2d& pixel) const {
   const Eigen::Vector2d seen((pixel.x() - cx) / fx, (pixel.y() - cy) / fy);
-  const std::optional<Eigen::Vector2d> p = lens == Lens::pinhole ? seen : undistort(seen, *this);
+  std::optional<Eigen::Vector2d> p = seen;
+  if (lens == Lens::radial_tangential) p = undistort<distort_radial_tangential>(seen, distortion);
+  if (lens == Lens::fisheye) p = undistort<distort_fisheye>(seen, distortion);
   if (!p) return std::nullopt;
   if (lens != Lens::fisheye) return Eigen::Vector3d(p->x(), p->y(), 1).normalized();
   const double angle = p->norm();

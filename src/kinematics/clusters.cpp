@@ -37,20 +37,31 @@ float box_surface(std::span<const Triangle> triangles) {
   return size.x() * size.y() + size.y() * size.z() + size.z() * size.x();
 }
 
+void cut(std::span<Triangle> triangles, std::size_t half, int bound) {
+  std::ranges::nth_element(triangles, triangles.begin() + half, {}, [&](const Triangle& t) { return t.bounds[bound]; });
+}
+
+// Judged on a sample, since trying every cut on all the triangles would be most of the time that a robot takes to load.
+int cheapest_cut(std::span<const Triangle> triangles, std::size_t half) {
+  std::array<Triangle, 64> storage;
+  const std::span sample(storage.data(), std::min(storage.size(), triangles.size()));
+  for (std::size_t i = 0; i < sample.size(); ++i) sample[i] = triangles[i * triangles.size() / sample.size()];
+  const std::size_t sample_half = half * sample.size() / triangles.size();
+  Bounds costs;
+  for (int bound = 0; bound < costs.size(); ++bound) {
+    cut(sample, sample_half, bound);
+    costs[bound] = box_surface(sample.first(sample_half)) + box_surface(sample.subspan(sample_half));
+  }
+  int cheapest = 0;
+  costs.minCoeff(&cheapest);
+  return cheapest;
+}
+
 void split(std::span<Triangle> triangles, const Mesh& mesh, std::vector<TriangleCluster>& clusters) {
   constexpr std::size_t kSize = TriangleCluster::kSize;
   if (triangles.size() <= kSize) return clusters.push_back(pack(triangles, mesh));
   const std::size_t half = (triangles.size() + 2 * kSize - 1) / (2 * kSize) * kSize;
-  const auto cut_on = [&](int bound) {
-    std::ranges::nth_element(triangles, triangles.begin() + half, {},
-                             [&](const Triangle& t) { return t.bounds[bound]; });
-    return box_surface(triangles.first(half)) + box_surface(triangles.subspan(half));
-  };
-  Bounds costs;
-  for (int bound = 0; bound < costs.size(); ++bound) costs[bound] = cut_on(bound);
-  int cheapest = 0;
-  costs.minCoeff(&cheapest);
-  cut_on(cheapest);
+  cut(triangles, half, cheapest_cut(triangles, half));
   split(triangles.first(half), mesh, clusters);
   split(triangles.subspan(half), mesh, clusters);
 }

@@ -72,8 +72,18 @@ void append_node(Mesh& whole, const aiScene& scene, const aiNode& node, const Ei
   for (const aiNode* child : std::span(node.mChildren, node.mNumChildren)) append_node(whole, scene, *child, placement);
 }
 
+// Assimp takes the facets of a text STL up to wherever the file stops.
+void refuse_cut_stl(const fs::path& file) {
+  const MappedFile mapped(file);
+  const std::string_view text = mapped.text();
+  const std::size_t last_facet = text.starts_with("solid") ? text.rfind("endfacet") : text.npos;
+  if (last_facet != text.npos && text.find("endsolid", last_facet) == text.npos) {
+    reject("{} is cut short: it has no `endsolid`; download or export it again", file.string());
+  }
+}
+
 Mesh read_mesh(const fs::path& file) {
-  require_file(file);
+  refuse_cut_stl(file);
   Assimp::Importer importer;
   // URDF takes a COLLADA file's unit and node transforms, but not Assimp's turn from Z-up to Y-up.
   importer.SetPropertyBool(AI_CONFIG_IMPORT_COLLADA_IGNORE_UP_DIRECTION, true);

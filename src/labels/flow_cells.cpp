@@ -53,6 +53,7 @@ std::vector<FlowCell> pool_into_cells(std::span<const PixelFlow> flow, const Let
     sums[cell_at[pixel.y + letterbox.top] * side + cell_at[pixel.x + letterbox.left]].add(1, pixel.dx, pixel.dy);
   }
   std::vector<FlowCell> cells;
+  cells.reserve(std::ranges::count_if(sums, [](const FlowSum& sum) { return sum.pixels > 0; }));
   for (int index = 0; index < std::ssize(sums); ++index) {
     const FlowSum& sum = sums[index];
     if (sum.pixels == 0) continue;

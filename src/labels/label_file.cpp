@@ -53,15 +53,7 @@ fs::path episode_path(const fs::path& folder, std::int64_t id, std::string_view 
 
 void write_label_file(const fs::path& path, const EpisodeLabels& labels, const LabelRules& rules, Metadata provenance) {
   std::vector<std::int64_t> starts{0};
-  std::vector<FlowCell> cells;
-  PatchFlow patches;
-  for (const std::vector<FlowCell>& pair : labels.cells) {
-    const PatchFlow pooled = pool_into_patches(pair, rules);
-    patches.flow.insert(patches.flow.end(), pooled.flow.begin(), pooled.flow.end());
-    patches.mask.insert(patches.mask.end(), pooled.mask.begin(), pooled.mask.end());
-    cells.insert(cells.end(), pair.begin(), pair.end());
-    starts.push_back(std::ssize(cells));
-  }
+  for (const std::vector<FlowCell>& pair : labels.cells) starts.push_back(starts.back() + std::ssize(pair));
   const LabelGrid& grid = rules.grid;
   provenance["tvla_labels"] = Json{{"format_version", kFormatVersion}, {"camera", grid.camera},
                                    {"image_size", grid.image_size},    {"patch", grid.patch},
@@ -70,9 +62,14 @@ void write_label_file(const fs::path& path, const EpisodeLabels& labels, const L
   SafetensorsWriter writer(path, layout(grid, std::ssize(labels.coverage), starts.back()), provenance);
   append(writer, starts);
   append(writer, labels.coverage);
-  append(writer, patches.flow);
-  append(writer, cells);
-  append(writer, patches.mask);
+  std::vector<std::uint8_t> masks;
+  for (const std::vector<FlowCell>& pair : labels.cells) {
+    const PatchFlow pooled = pool_into_patches(pair, rules);
+    append(writer, pooled.flow);
+    masks.insert(masks.end(), pooled.mask.begin(), pooled.mask.end());
+  }
+  for (const std::vector<FlowCell>& pair : labels.cells) append(writer, pair);
+  append(writer, masks);
   writer.commit();
 }
 

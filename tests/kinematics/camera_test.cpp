@@ -106,6 +106,7 @@ TEST_F(WrittenFile, WrongCamerasAreRefused) {
   EXPECT_THAT(rejection([&] { read_camera(file("K: [5, 0, 3, 0, 5, 2, 0, 0, 1]\ndistortion_params: [0.1]")); }),
               HasSubstr("distortion_params"));
   EXPECT_THAT(rejection([&] { read_camera(file("K: [500, 0, nan]")); }), HasSubstr("nan"));
+  EXPECT_THAT(rejection([&] { read_camera(file("500,5;0;320\n0;510;240\n0;0;1")); }), HasSubstr("decimal commas"));
   EXPECT_THAT(rejection([&] { read_camera(file("a: &a [*a, *a]")); }), HasSubstr("too large"));
 }
 

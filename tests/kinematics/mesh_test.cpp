@@ -83,6 +83,8 @@ TEST(Mesh, OnePartLooksTheSameInEveryFormatAndUnit) {
 
 TEST(Mesh, ADamagedFileIsNamed) {
   EXPECT_THAT(rejection([] { picture_of("cut.stl", binary_stl().substr(0, 150)); }), testing::HasSubstr("cut.stl"));
+  const std::string three_facets = text_stl(1).substr(0, text_stl(1).rfind("facet normal"));
+  EXPECT_THAT(rejection([&] { picture_of("cut.stl", three_facets); }), testing::HasSubstr("cut short"));
   EXPECT_THAT(rejection([] { picture_of("empty.dae", ""); }), testing::HasSubstr("empty.dae"));
 }
 

@@ -27,7 +27,7 @@ Camera zoomed(Camera camera, double zoom) {
 }
 
 Evidence::Evidence(const Footage& footage, const Camera& camera, RobotSurface surface, int side, int most_views)
-    : camera_(fit_camera(camera, side)), surface_(std::move(surface)) {
+    : camera_(fit_camera(camera, side)), surface_(std::move(surface)), unzoomed_(surface_, camera_) {
   const std::vector<const View*> views = choose_views(footage, most_views);
   const auto count = static_cast<int>(views.size());
   std::vector<cv::Mat> pictures;
@@ -59,7 +59,7 @@ Evidence::Evidence(const Footage& footage, const Camera& camera, RobotSurface su
 Camera Evidence::camera(const Placement& placement) const { return zoomed(camera_, placement.zoom); }
 
 std::vector<SurfaceImage> Evidence::render(const Placement& placement, int threads) const {
-  const Renderer renderer(surface_, camera(placement));
+  const Renderer renderer = placement.zoom == 1 ? unzoomed_ : Renderer(surface_, camera(placement));
   std::vector<SurfaceImage> images(X_WL_.size());
   parallel_for(std::ssize(images), threads,
                [&](int view) { images[view] = renderer.render(X_WL_[view], placement.X_WC); });

@@ -59,6 +59,7 @@ class Evidence {
 
   Camera camera_;
   RobotSurface surface_;
+  Renderer unzoomed_;  // kept, since finding the rays of a distorted lens takes longer than drawing with them
   std::vector<std::vector<Pose>> X_WL_;
   std::vector<std::vector<Witness>> witnesses_;  // per view
   Moments observed_;
