@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <memory>
 
 #include "core/errors.h"
 #include "transforms/resampling.h"
@@ -15,85 +16,125 @@ constexpr int kMaxSide = 16384;  // px
 
 float to_model_range(float byte) { return byte / 255 * 2 - 1; }
 
-// Rows are resampled across in bands, one row to a vector lane, since they all have the same taps.
-constexpr int kBand = 16;
-using PixelColumn = std::array<std::uint32_t, kBand>;  // a pixel's three bytes in each, the first lowest
-
-[[gnu::always_inline]] inline void gather_band(const ImageView& frame, std::span<const int> sources,
-                                               std::span<PixelColumn> columns) {
-  static_assert(std::endian::native == std::endian::little);
-  const std::uint8_t* rows[kBand];
-  for (std::size_t lane = 0; lane < kBand; ++lane) rows[lane] = frame.row(sources[std::min(lane, sources.size() - 1)]);
-  const std::size_t last = columns.size() - 1;
-  for (std::size_t x = 0; x < last; ++x) {
-    for (int lane = 0; lane < kBand; ++lane) std::memcpy(&columns[x][lane], rows[lane] + 3 * x, 4);
-  }
-  for (int lane = 0; lane < kBand; ++lane) std::memcpy(&columns[last][lane], rows[lane] + 3 * last, 3);
-}
-
-/// `out` gets the band's rows, one after another.
+/// Resamples across, then down, on the compiler's own vectors of 32-bit numbers.
+/// Rows go across in bands, one row to a lane, since they all have the same taps.
 template <typename Method>
-[[gnu::always_inline]] inline void resample_band(std::span<const PixelColumn> columns,
-                                                 const Filter<typename Method::Weight>& filter, int red,
-                                                 typename Method::Value* out) {
-  const std::size_t values = 3 * filter.first.size();
-  for (std::size_t x = 0; x < filter.first.size(); ++x) {
-    for (int channel = 0; channel < 3; ++channel) {
-      const int shift = 8 * (red == 0 ? channel : 2 - channel);
-      typename Method::Weight sums[kBand] = {};
-      for (int tap = 0; tap < filter.width; ++tap) {
-        const auto weight = filter.weights[x * filter.width + tap];
-        const PixelColumn& column = columns[filter.first[x] + tap];
-        for (int lane = 0; lane < kBand; ++lane) sums[lane] += weight * static_cast<int>(column[lane] >> shift & 255);
+struct Resampler {
+  static constexpr int kLanes = 8;
+  using Weight = typename Method::Weight;
+  using Value = typename Method::Value;
+  using Words [[gnu::vector_size(4 * kLanes)]] = std::int32_t;
+  using Sums [[gnu::vector_size(4 * kLanes)]] = Weight;
+
+  /// One byte of each of a band's rows.
+  struct alignas(4 * kLanes) Column {
+    Sums rows;
+  };
+
+  template <typename Vector>
+  [[gnu::always_inline]] static void transpose(Vector (&tile)[kLanes]) {
+    for (int round = 0; round < 3; ++round) {
+      Vector zipped[kLanes];
+      for (int i = 0; i < kLanes / 2; ++i) {
+        zipped[2 * i] = __builtin_shufflevector(tile[i], tile[i + kLanes / 2], 0, 8, 1, 9, 2, 10, 3, 11);
+        zipped[2 * i + 1] = __builtin_shufflevector(tile[i], tile[i + kLanes / 2], 4, 12, 5, 13, 6, 14, 7, 15);
       }
-      typename Method::Value finished[kBand];
-      for (int lane = 0; lane < kBand; ++lane) finished[lane] = Method::finish(sums[lane]);
-      for (int lane = 0; lane < kBand; ++lane) out[lane * values + 3 * x + channel] = finished[lane];
+      for (int i = 0; i < kLanes; ++i) tile[i] = zipped[i];
     }
   }
-}
 
-// Across, then down. Source rows that no output row uses cost nothing.
-template <typename Method>
-[[gnu::always_inline]] inline void resample_rows(const ImageView& frame, Flip flip, const Letterbox& box, int side,
-                                                 float* out) {
-  const auto across = Method::filter(frame.width, box.content.width, reverses_x(flip));
-  const auto down = Method::filter(frame.height, box.content.height, reverses_y(flip));
-  std::vector<int> place(frame.height, -1);  // of each used source row in `rows`
-  std::vector<int> used;
-  for (int i = 0; i < std::ssize(down.weights); ++i) {
-    const int source = down.first[i / down.width] + i % down.width;
-    if (down.weights[i] == 0 || place[source] >= 0) continue;
-    place[source] = static_cast<int>(used.size());
-    used.push_back(source);
-  }
-  const std::size_t values = std::size_t{3} * box.content.width;
-  std::vector<typename Method::Value> rows((used.size() + kBand) * values);
-  std::vector<PixelColumn> columns(frame.width);
-  for (int first = 0; first < std::ssize(used); first += kBand) {
-    gather_band(frame, std::span(used).subspan(first), columns);
-    resample_band<Method>(columns, across, frame.order == ChannelOrder::rgb ? 0 : 2, &rows[first * values]);
-  }
-  std::vector<typename Method::Weight> sums(values);
-  for (int y = 0; y < box.content.height; ++y) {
-    std::ranges::fill(sums, 0);
-    for (int tap = 0; tap < down.width; ++tap) {
-      const auto weight = down.weights[y * down.width + tap];
-      if (weight == 0) continue;
-      const auto* const row = &rows[place[down.first[y] + tap] * values];
-      for (std::size_t i = 0; i < values; ++i) sums[i] += weight * row[i];
+  [[gnu::always_inline]] static void gather_band(const ImageView& frame, std::span<const int> sources,
+                                                 Column* columns) {
+    static_assert(std::endian::native == std::endian::little);
+    const std::uint8_t* rows[kLanes];
+    for (std::size_t lane = 0; lane < kLanes; ++lane)
+      rows[lane] = frame.row(sources[std::min(lane, sources.size() - 1)]);
+    const int bytes = 3 * frame.width;
+    for (int first = 0; first < bytes; first += sizeof(Words)) {
+      Words tile[kLanes];
+      if (const std::size_t rest = bytes - first; rest < sizeof(Words)) {
+        for (int lane = 0; lane < kLanes; ++lane) std::memcpy(&(tile[lane] = Words{}), rows[lane] + first, rest);
+      } else {
+        for (int lane = 0; lane < kLanes; ++lane) std::memcpy(&tile[lane], rows[lane] + first, sizeof(Words));
+      }
+      transpose(tile);
+      for (const Words& four : tile) {
+        for (int byte = 0; byte < 4; ++byte) (columns++)->rows = __builtin_convertvector(four >> 8 * byte & 255, Sums);
+      }
     }
-    float* const line = out + 3 * ((box.top + y) * side + box.left);
-    for (std::size_t i = 0; i < values; ++i) line[i] = to_model_range(Method::finish(sums[i]));
   }
-}
+
+  /// `out` gets the band's rows, `stride` apart, which is room for a whole number of vectors of pixels.
+  [[gnu::always_inline]] static void resample_band(const Column* columns, const Filter<Weight>& filter, int red,
+                                                   Value* out, std::size_t stride) {
+    const int outputs = static_cast<int>(filter.first.size());
+    for (int first = 0; first < outputs; first += kLanes) {
+      Sums tiles[3][kLanes];  // the values of kLanes pixels, in order
+      for (int pixel = 0; pixel < kLanes; ++pixel) {
+        const int x = std::min(first + pixel, outputs - 1);
+        const Column* source = columns + 3 * filter.first[x];
+        Sums sums[3] = {};
+        for (const Weight weight : std::span(filter.weights).subspan(x * filter.width, filter.width)) {
+          for (Sums& sum : sums) sum += weight * (source++)->rows;
+        }
+        for (int channel = 0; channel < 3; ++channel) {
+          const int value = 3 * pixel + (red == 0 ? channel : 2 - channel);
+          Method::finish(tiles[value / kLanes][value % kLanes] = sums[channel]);
+        }
+      }
+      for (auto& tile : tiles) transpose(tile);
+      for (int lane = 0; lane < kLanes; ++lane) {
+        Weight row[3 * kLanes];
+        for (int i = 0; i < 3; ++i) std::memcpy(row + i * kLanes, &tiles[i][lane], sizeof(Sums));
+        std::ranges::copy(row, out + lane * stride + 3 * first);
+      }
+    }
+  }
+
+  // Source rows that no output row uses cost nothing.
+  [[gnu::always_inline]] static void run(const ImageView& frame, Flip flip, const Letterbox& box, int side,
+                                         float* out) {
+    const auto across = Method::filter(frame.width, box.content.width, reverses_x(flip));
+    const auto down = Method::filter(frame.height, box.content.height, reverses_y(flip));
+    std::vector<int> place(frame.height, -1);  // of each used source row in `rows`
+    std::vector<int> used;
+    for (int i = 0; i < std::ssize(down.weights); ++i) {
+      const int source = down.first[i / down.width] + i % down.width;
+      if (down.weights[i] == 0 || place[source] >= 0) continue;
+      place[source] = static_cast<int>(used.size());
+      used.push_back(source);
+    }
+    const std::size_t stride = std::size_t{3} * kLanes * ((box.content.width + kLanes - 1) / kLanes);
+    const auto rows = std::make_unique_for_overwrite<Value[]>((used.size() + kLanes) * stride);
+    const auto columns = std::make_unique_for_overwrite<Column[]>(3 * frame.width + sizeof(Words));
+    for (int first = 0; first < std::ssize(used); first += kLanes) {
+      gather_band(frame, std::span(used).subspan(first), columns.get());
+      resample_band(columns.get(), across, frame.order == ChannelOrder::rgb ? 0 : 2, &rows[first * stride], stride);
+    }
+    std::vector<Weight> sums(std::size_t{3} * box.content.width);
+    for (int y = 0; y < box.content.height; ++y) {
+      std::ranges::fill(sums, 0);
+      for (int tap = 0; tap < down.width; ++tap) {
+        const Weight weight = down.weights[y * down.width + tap];
+        if (weight == 0) continue;
+        const Value* const row = &rows[place[down.first[y] + tap] * stride];
+        std::transform(sums.begin(), sums.end(), row, sums.begin(),
+                       [=](Weight sum, Value value) { return sum + weight * value; });
+      }
+      std::ranges::transform(sums, out + 3 * ((box.top + y) * side + box.left), [](Weight sum) {
+        Method::finish(sum);
+        return to_model_range(sum);
+      });
+    }
+  }
+};
 
 #ifdef __x86_64__
 // The baseline instruction set cannot multiply vectors of 32-bit integers.
 template <typename Method>
 [[gnu::target("avx2")]] void resample_avx2(const ImageView& frame, Flip flip, const Letterbox& box, int side,
                                            float* out) {
-  resample_rows<Method>(frame, flip, box, side, out);
+  Resampler<Method>::run(frame, flip, box, side, out);
 }
 #endif
 
@@ -102,7 +143,7 @@ void resample(const ImageView& frame, Flip flip, const Letterbox& box, int side,
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) return resample_avx2<Method>(frame, flip, box, side, out);
 #endif
-  resample_rows<Method>(frame, flip, box, side, out);
+  Resampler<Method>::run(frame, flip, box, side, out);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ struct Antialiased {
   static Filter<Weight> filter(int sources, int outputs, bool reversed) {
     const double scale = static_cast<double>(sources) / outputs;
     const double support = std::max(scale, 1.0);
-    Filter<Weight> filter(static_cast<int>(std::ceil(2 * support)) + 1, sources, outputs);
+    Filter<Weight> filter(static_cast<int>(2 * support) + 1, sources, outputs);
     std::vector<Weight> taps;
     for (int i = 0; i < outputs; ++i) {
       const double centre = (i + 0.5) * scale;
@@ -53,7 +53,11 @@ struct Antialiased {
     }
     return filter;
   }
-  static Value finish(Weight sum) { return std::min((sum + (1 << (kBits - 1))) >> kBits, 255); }
+  /// In place, on one sum or a vector of them. The weights' rounding is too small to carry one past 255.
+  template <typename Sums>
+  static void finish(Sums& sums) {
+    sums = (sums + (1 << (kBits - 1))) >> kBits;
+  }
 };
 
 struct Bilinear {
@@ -72,7 +76,8 @@ struct Bilinear {
     }
     return filter;
   }
-  static Value finish(Weight sum) { return sum; }
+  template <typename Sums>
+  static void finish(Sums& /*sums*/) {}
 };
 
 }  // namespace tvla
