@@ -24,14 +24,14 @@ std::unique_ptr<parquet::ParquetFileReader> open_file(const fs::path& path,
 }
 
 // Calls visit(starts_row, value) for every value of a leaf column, with nullptr for a null.
-template <typename Reader, typename Visit>
+template <typename Type, typename Visit>
 void scan(parquet::ColumnReader& column, const Visit& visit) {
   constexpr int kBatch = 1024;
-  auto& reader = static_cast<Reader&>(column);
+  auto& reader = static_cast<parquet::TypedColumnReader<Type>&>(column);
   const std::int16_t present = reader.descr()->max_definition_level();
   std::array<std::int16_t, kBatch> definitions{};
   std::array<std::int16_t, kBatch> repetitions{};
-  std::array<typename Reader::T, kBatch> values{};
+  std::array<typename Type::c_type, kBatch> values{};
   while (reader.HasNext()) {
     std::int64_t count = 0;
     const auto levels = reader.ReadBatch(kBatch, definitions.data(), repetitions.data(), values.data(), &count);
@@ -41,27 +41,10 @@ void scan(parquet::ColumnReader& column, const Visit& visit) {
   }
 }
 
-template <typename Visit>
-bool scan_numbers(parquet::ColumnReader& column, const Visit& visit) {
-  switch (column.type()) {
-    case parquet::Type::BOOLEAN:
-      scan<parquet::BoolReader>(column, visit);
-      return true;
-    case parquet::Type::INT32:
-      scan<parquet::Int32Reader>(column, visit);
-      return true;
-    case parquet::Type::INT64:
-      scan<parquet::Int64Reader>(column, visit);
-      return true;
-    case parquet::Type::FLOAT:
-      scan<parquet::FloatReader>(column, visit);
-      return true;
-    case parquet::Type::DOUBLE:
-      scan<parquet::DoubleReader>(column, visit);
-      return true;
-    default:
-      return false;
-  }
+/// False if the column has none of these types.
+template <typename... Types, typename Visit>
+bool scan_any_of(parquet::ColumnReader& column, const Visit& visit) {
+  return ((column.type() == Types::type_num && (scan<Types>(column, visit), true)) || ...);
 }
 
 }  // namespace
@@ -114,7 +97,8 @@ Numbers ParquetReader::numbers(const std::string& column) const {
   naming_file(path_, [&] {
     const auto file = open_file(path_, metadata_);
     for (int group = 0; group < metadata_->num_row_groups(); ++group) {
-      if (!scan_numbers(*file->RowGroup(group)->Column(leaf), append)) {
+      if (!scan_any_of<parquet::BooleanType, parquet::Int32Type, parquet::Int64Type, parquet::FloatType,
+                       parquet::DoubleType>(*file->RowGroup(group)->Column(leaf), append)) {
         reject("{}: `{}` does not hold integers, float32 or float64", path_.string(), column);
       }
     }
@@ -163,7 +147,7 @@ Blobs ParquetReader::blobs(const std::string& column, int group) const {
     const auto reader = file->RowGroup(group)->Column(leaf);
     if (reader->type() != parquet::Type::BYTE_ARRAY) reject("{}: `{}` does not hold bytes", path_.string(), column);
     Blobs blobs;
-    scan<parquet::ByteArrayReader>(*reader, [&](bool starts_row, const parquet::ByteArray* value) {
+    scan<parquet::ByteArrayType>(*reader, [&](bool starts_row, const parquet::ByteArray* value) {
       if (starts_row) blobs.rows.emplace_back(value != nullptr ? std::string_view(*value) : "");
     });
     if (std::ssize(blobs.rows) != metadata_->RowGroup(group)->num_rows()) {

@@ -9,7 +9,7 @@
 
 namespace tvla {
 
-/// A PNG or JPEG file's pixels, or nothing if it is damaged.
+/// An image file's pixels, or nothing if it is damaged.
 std::optional<Image> decode_image(std::string_view encoded);
 
 std::string encode_png(const Image& image);
