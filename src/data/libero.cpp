@@ -79,9 +79,17 @@ class LiberoSource : public Hdf5Source {
 
  private:
   void add_demonstrations(const fs::path& path, const DatasetSettings& settings) {
-    const auto file = open({path});
+    std::vector<std::string> names;
     // Scripts that replay the demonstrations drop this attribute, and differ in both orientation and timing.
-    const std::optional<std::string> convention = file->text_attribute("data", "macros_image_convention");
+    std::optional<std::string> convention;
+    try {
+      const auto file = open({path});
+      names = file->children("data");
+      convention = file->text_attribute("data", "macros_image_convention");
+    } catch (const InputError& error) {
+      add_unreadable(path, error.what(), settings);
+      return;
+    }
     if (!convention && !settings.action_offset) {
       reject(
           "{} was not written by LIBERO's own script, so its timing is unknown; set `dataset.action_offset` to 0 if "
@@ -90,15 +98,25 @@ class LiberoSource : public Hdf5Source {
     }
     std::optional<Flip> stored;
     if (convention) stored = convention == "opencv" ? Flip::none : Flip::vertical;
-    if (!episode_ids.empty() && stored != stored_) {
+    if (has_read_a_file_ && stored != stored_) {
       reject("{} stores its frames another way up than the files before it; make it a dataset of its own",
              path.string());
     }
     stored_ = stored;
+    has_read_a_file_ = true;
 
-    std::vector<std::string> names = file->children("data");
     std::ranges::stable_sort(names, {}, trailing_number);
     for (const std::string& name : names) add_episode(std::ssize(episode_ids), {path, fmt::format("/data/{}/", name)});
+  }
+
+  // It stands as one episode, which fails its checks like any other. How many it should have had is unknown.
+  void add_unreadable(const fs::path& path, std::string_view problem, const DatasetSettings& settings) {
+    const std::int64_t id = std::ssize(episode_ids);
+    if (std::ranges::any_of(settings.episodes, [&](std::int64_t chosen) { return chosen >= id; })) {
+      reject("{}; so the episodes from {} on cannot be numbered. Restore the file, or leave `dataset.episodes` out",
+             problem, id);
+    }
+    add_episode(id, {path});
   }
 
   std::vector<std::string> instructions(const Hdf5File& file) const override {
@@ -148,6 +166,7 @@ class LiberoSource : public Hdf5Source {
   }
 
   std::optional<Flip> stored_;
+  bool has_read_a_file_ = false;
 };
 
 const Format kLibero(

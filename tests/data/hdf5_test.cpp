@@ -131,6 +131,19 @@ TEST(Libero, AReplayedFileMustBeToldItsTimingAndOrientation) {
   EXPECT_EQ(recording.instruction(0, 0), "turn on the stove");
 }
 
+TEST(Libero, AnUnreadableFileIsSkippedOnlyOnRequest) {
+  const TemporaryFolder folder;
+  for (const char* name : {"a.hdf5", "b.hdf5", "c.hdf5", "d.hdf5"}) write_libero(folder / name, 2);
+  for (const char* name : {"a.hdf5", "c.hdf5"}) fs::resize_file(folder / name, 3000);
+  EXPECT_THAT(rejection([&] { open_dataset(folder.path()); }),
+              AllOf(HasSubstr("a.hdf5"), HasSubstr("c.hdf5"), HasSubstr("skip_bad_episodes")));
+  const Recording recording = open_dataset(folder.path(), "skip_bad_episodes: true");
+  EXPECT_EQ(recording.episodes().size(), 4);
+  EXPECT_EQ(recording.skipped().size(), 2);
+  EXPECT_THAT(rejection([&] { open_dataset(folder.path(), "{skip_bad_episodes: true, episodes: [2]}"); }),
+              HasSubstr("cannot be numbered"));
+}
+
 TEST(RoboTwin, ColoursActionsWordingsAndCameraAreUnderstood) {
   const TemporaryFolder folder;
   write_file(folder / "instructions/episode7.json", R"({"seen": ["lift it", "raise it"], "unseen": ["hoist it"]})");
