@@ -7,8 +7,6 @@
 namespace tvla {
 namespace {
 
-constexpr Named<ChannelOrder> kChannelOrders[] = {{"rgb", ChannelOrder::rgb}, {"bgr", ChannelOrder::bgr}};
-
 template <typename T, std::size_t N>
 std::optional<T> find_choice(const Config& section, std::string_view key, const Named<T> (&names)[N]) {
   if (!section.find<std::string>(key)) return std::nullopt;

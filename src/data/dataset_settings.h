@@ -17,6 +17,8 @@ enum class JointSource { unknown, measured, commanded };
 inline constexpr Named<JointSource> kJointSources[] = {
     {"unknown", JointSource::unknown}, {"measured", JointSource::measured}, {"commanded", JointSource::commanded}};
 
+inline constexpr Named<ChannelOrder> kChannelOrders[] = {{"rgb", ChannelOrder::rgb}, {"bgr", ChannelOrder::bgr}};
+
 /// One entry of `dataset.cameras`. What is not set comes from the format.
 struct CameraSettings {
   std::string name;

@@ -84,6 +84,7 @@ class VideoCamera : public CameraSource {
   VideoCamera(Files& files, fs::path file, int first_frame)
       : files_(files), file_(std::move(file)), first_frame_(first_frame) {
     size = files_.video(file_)->size;
+    is_video = true;
   }
 
   std::vector<Image> frames(std::span<const int> indices) const override {

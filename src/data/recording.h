@@ -22,12 +22,15 @@ struct Episode {
 };
 
 struct RecordedCamera {
-  std::string name;    ///< The job's name for it.
-  std::string column;  ///< The dataset's.
-  ImageSize size;      ///< Of every frame.
+  std::string name;       ///< The job's name for it.
+  std::string column;     ///< The dataset's.
+  ImageSize size;         ///< Of every frame.
+  bool is_video = false;  ///< Neighbouring frames then cost little more to decode than one.
   /// How the frames that `Recording::frames` returns differ from what the camera saw: geometry is rendered for the
   /// true view and then flipped by this.
   Flip orientation = Flip::none;
+  /// The same for the frames that a policy will be sent, as far as the format and the settings tell.
+  Flip sent = Flip::none;
 };
 
 /// A rigid transform as a row-major 4 x 4 matrix, in metres.

@@ -88,9 +88,12 @@ void Recording::State::choose_cameras() {
              camera.stored ? "order: rgb or bgr" : "stored: none, vertical, horizontal or both");
     }
     const Flip stored = *camera.stored;
-    if (!camera.flip)
-      camera.flip = source->usual_orientation ? compose(stored, *source->usual_orientation) : Flip::none;
-    cameras.push_back({.name = camera.name, .column = camera.column, .orientation = compose(stored, *camera.flip)});
+    // A robot sends frames as it recorded them, unless they are flipped on reading, which can only be to repair them.
+    const Flip sent =
+        source->usual_orientation.value_or(camera.flip.value_or(Flip::none) == Flip::none ? stored : Flip::none);
+    if (!camera.flip) camera.flip = compose(stored, sent);
+    cameras.push_back(
+        {.name = camera.name, .column = camera.column, .orientation = compose(stored, *camera.flip), .sent = sent});
   }
 }
 
@@ -102,7 +105,10 @@ void Recording::State::add_episode(std::int64_t id) {
   read(*rows, settings.state, 0, length);
   read(*rows, settings.action, offset, length);
   std::vector<std::unique_ptr<CameraSource>> views = open_cameras(*rows);
-  for (std::size_t camera = 0; camera < cameras.size(); ++camera) cameras[camera].size = views[camera]->size;
+  for (std::size_t camera = 0; camera < cameras.size(); ++camera) {
+    cameras[camera].size = views[camera]->size;
+    cameras[camera].is_video = views[camera]->is_video;
+  }
 
   if (settings.instruction) {
     rows->tasks = {*settings.instruction};

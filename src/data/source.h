@@ -19,6 +19,7 @@ class CameraSource {
   virtual std::optional<RecordedCalibration> calibration() const { return std::nullopt; }
 
   ImageSize size;
+  bool is_video = false;
 };
 
 class EpisodeSource {

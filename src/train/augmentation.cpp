@@ -1,6 +1,7 @@
 #include "train/augmentation.h"
 
 #include <cmath>
+#include <cstring>
 #include <numbers>
 #include <numeric>
 
@@ -10,10 +11,19 @@ namespace {
 constexpr Augmentation kOpenpi{.crop = 0.95, .rotation = 5, .brightness = 0.3, .contrast = 0.4, .saturation = 0.5};
 constexpr float kBlack = -1;
 
+/// Red, green, blue, and a lane that is ignored.
+using Pixel [[gnu::vector_size(4 * sizeof(float))]] = float;
+
+Pixel load(const float* values) {
+  Pixel pixel;
+  std::memcpy(&pixel, values, sizeof pixel);
+  return pixel;
+}
+
 /// Bilinear. The source gets a black border, so that the inner loop tests no edges.
 void warp(std::span<float> image, int side, const ImageMap& map) {
   const int stride = 3 * (side + 3);
-  std::vector<float> source(static_cast<std::size_t>(stride) * (side + 3), kBlack);
+  std::vector<float> source(static_cast<std::size_t>(stride) * (side + 3) + 1, kBlack);
   for (int y = 0; y < side; ++y) std::copy_n(&image[3 * side * y], 3 * side, &source[stride * (y + 1) + 3]);
 
   const ImageMap back = map.inverse();
@@ -32,11 +42,10 @@ void warp(std::span<float> image, int side, const ImageMap& map) {
       const float down = v - row;
       const float* const top = &source[stride * row + 3 * column];
       const float* const bottom = top + stride;
-      for (int c = 0; c < 3; ++c) {
-        const float upper = top[c] + right * (top[c + 3] - top[c]);
-        const float lower = bottom[c] + right * (bottom[c + 3] - bottom[c]);
-        out[c] = upper + down * (lower - upper);
-      }
+      const Pixel upper = load(top) + right * (load(top + 3) - load(top));
+      const Pixel lower = load(bottom) + right * (load(bottom + 3) - load(bottom));
+      const Pixel blended = upper + down * (lower - upper);
+      std::memcpy(out, &blended, 3 * sizeof(float));
     }
   }
 }

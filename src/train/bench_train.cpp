@@ -32,12 +32,15 @@ Json bench_train(const Config& config, int camera_count, int prompt_tokens, int 
   const SampleShape shape{camera_count, prompt_tokens};
   std::vector<std::string> cameras(shape.cameras);
   for (int i = 0; i < shape.cameras; ++i) cameras[i] = fmt::format("camera_{}", i);
+  if (const Config section = config.section("history"); section.has("camera"))
+    cameras[0] = section.get<std::string>("camera");
   const ModelConfig model = ModelConfig::read(config.section("model"), {});
   const auto history = read_history(config.section("history"), cameras);
   const StepSettings settings = StepSettings::read(config.section("train"));
   config.reject_unread();
 
   const CoreShare cores(settings.threads);
+  const at::OptionalDeviceGuard current(settings.device);
   const Ranks ranks(Launch::from_environment(), settings.device);
   const MemoryEstimate memory(model, *history, shape, settings, ranks.size());
   memory.require_room(settings.device);
@@ -69,6 +72,7 @@ Json bench_train(const Config& config, int camera_count, int prompt_tokens, int 
   if (settings.device.is_cuda()) {
     const auto statistics = at::getDeviceAllocator(at::kCUDA)->getDeviceStats(settings.device.index());
     result["peak_device_gb"] = statistics.reserved_bytes[0].peak / 1e9;
+    result["peak_tensors_gb"] = statistics.allocated_bytes[0].peak / 1e9;  // without what the allocator holds idle
   }
   result["estimate"] = memory.to_json();
   return result;

@@ -21,9 +21,14 @@ void remove_unfinished(const fs::path& folder) {
   }
 }
 
+// A later tvla may note more of a run than the checkpoint's did, so only the stored top-level keys are compared.
 void require_same_run(const Json& then, const Json& now, const fs::path& path) {
   using Unordered = nlohmann::json;
-  const Unordered changes = Unordered::diff(Unordered(then), Unordered(now));
+  Unordered comparable(now);
+  for (const auto& [key, value] : now.items()) {
+    if (!then.contains(key)) comparable.erase(key);
+  }
+  const Unordered changes = Unordered::diff(Unordered(then), comparable);
   if (changes.empty()) return;
   std::string key = changes[0]["path"].get<std::string>().substr(1);
   std::ranges::replace(key, '/', '.');
@@ -75,7 +80,11 @@ void save_checkpoint(const fs::path& folder, const Optimizer& optimizer, const R
   remove_stale(folder, keep);
 }
 
-Checkpoint::Checkpoint(const fs::path& path, const Json& identity) : file_(path) {
+Checkpoint::Checkpoint(const fs::path& path, const Json& identity) : Checkpoint(path) {
+  require_same_run(identity_, identity, path);
+}
+
+Checkpoint::Checkpoint(const fs::path& path) : file_(path) {
   if (!file_.metadata().contains("tvla_run"))
     reject("{} is not a checkpoint of `tvla train`; move it away", path.string());
   try {
@@ -84,7 +93,7 @@ Checkpoint::Checkpoint(const fs::path& path, const Json& identity) : file_(path)
       reject("{} has format version {}, and this tvla reads up to {}; upgrade it", path.string(), version,
              kFormatVersion);
     }
-    require_same_run(run.at("identity"), identity, path);
+    identity_ = run.at("identity");
     position_ = {run.at("step"), run.at("seconds")};
     updates_ = run.at("updates");
   } catch (const Json::exception& error) {

@@ -20,14 +20,18 @@ void save_checkpoint(const fs::path& folder, const Optimizer& optimizer, const R
 
 class Checkpoint {
  public:
-  /// Rejects a file of a newer format, or of a run with another `identity`.
+  /// Rejects a file of a newer format.
+  explicit Checkpoint(const fs::path& path);
+  /// Also rejects that of a run with another `identity`.
   Checkpoint(const fs::path& path, const Json& identity);
 
+  const Json& identity() const { return identity_; }
   RunPosition position() const { return position_; }
   void restore(Optimizer& optimizer) const;
 
  private:
   Safetensors file_;
+  Json identity_;
   RunPosition position_;
   std::int64_t updates_ = 0;
 };

@@ -1,21 +1,10 @@
 #include "train/trainer.h"
 
 #include <ATen/core/grad_mode.h>
-#include <malloc.h>
 
 #include "train/autograd.h"
 
 namespace tvla {
-namespace {
-
-// Each step frees and allocates the same activations. By default malloc hands large blocks back to the kernel, and
-// faulting them in again takes as long as the arithmetic.
-void keep_freed_memory() {
-  ::mallopt(M_MMAP_MAX, 0);
-  ::mallopt(M_TRIM_THRESHOLD, -1);
-}
-
-}  // namespace
 
 Batch on_device(Batch batch, at::Device device) {
   for (Tensor* tensor :
@@ -34,9 +23,7 @@ Trainer::Trainer(const ModelConfig& sizes, const HistoryNeeds& history, const St
       weights_(ParameterPlan(sizes, history, settings.tuning, settings.compute_type), settings, std::move(start), seed),
       model_(sizes, history, weights_),
       optimizer_(weights_, settings.optimizer, ranks),
-      gradient_sum_(weights_, ranks, settings.bucket) {
-  if (device_.is_cpu()) keep_freed_memory();
-}
+      gradient_sum_(weights_, ranks, settings.bucket) {}
 
 StepResult Trainer::step(std::span<const Batch> batches, double rate) {
   const at::OptionalDeviceGuard current(device_);

@@ -1,8 +1,7 @@
 #include "train/bench_train.h"
 
-#include <iostream>
-
 #include "command.h"
+#include "training_process.h"
 
 namespace tvla {
 namespace {
@@ -10,18 +9,29 @@ namespace {
 struct Arguments {
   std::string workload = "A";
   std::string model;
+  std::string recipe;
   std::string device = "cpu";
-  std::string precision = "auto";
+  std::string precision;
   int steps = 5;
 
   Json run(const Overrides& overrides) const {
-    std::cout.rdbuf(std::cerr.rdbuf());  // as in train.cpp
+    dedicate_process_to_training();
     const bool small = workload == "A";
-    Overrides settings{small ? "model.horizon=10" : "model.horizon=50", "train.batch=8", "train.device=" + device,
-                       "train.precision=" + precision};
+    Overrides settings{small ? "model.horizon=10" : "model.horizon=50", "train.device=" + device};
+    if (recipe.empty()) settings.emplace_back("train.batch=8");
+    if (!precision.empty()) settings.push_back("train.precision=" + precision);
     settings.insert(settings.end(), overrides.begin(), overrides.end());
-    const std::string size = model.empty() ? (device == "cpu" ? "base" : "full") : model;
-    return bench_train(Config::built_in("models/" + size, settings), small ? 2 : 3, small ? 20 : 200, steps);
+    Json bases = {"models/" + (model.empty() ? (device == "cpu" ? "base" : "full") : model)};
+    if (!recipe.empty()) bases.push_back("recipes/" + recipe);
+    const Config config = Config::parse(Json{{"extends", bases}}.dump(), "settings", settings);
+    if (!recipe.empty()) skip_job_keys(config);
+    return bench_train(config, small ? 2 : 3, small ? 20 : 200, steps);
+  }
+
+  // What a recipe says of data and of a whole run has no bearing on one step.
+  static void skip_job_keys(const Config& config) {
+    for (const char* key : {"output", "dataset", "robot", "policy"}) config.skip(key);
+    for (const char* key : {"init", "steps", "rate", "held_out", "loss", "augment"}) config.section("train").skip(key);
   }
 };
 
@@ -30,6 +40,8 @@ const Command kBenchTrain("bench train", "Time the training step, with random we
   app.add_option("--workload", arguments->workload, "A: 2 views, 20 tokens, chunk 10. B: 3 views, 200 tokens, chunk 50")
       ->check(CLI::IsMember({"A", "B"}));
   app.add_option("--model", arguments->model, "tiny, small, base or full; by default base on the CPU, full on a GPU");
+  app.add_option("--recipe", arguments->recipe,
+                 "A built-in recipe to take the step's settings from, such as lora_24gb");
   app.add_option("--device", arguments->device, "cpu, cuda or cuda:N");
   app.add_option("--precision", arguments->precision, "auto, fp32 or bf16");
   app.add_option("--steps", arguments->steps, "Steps to time")->check(CLI::Range(1, 100000))->capture_default_str();

@@ -1,6 +1,7 @@
 #include "sim/demo.h"
 
 #include "command.h"
+#include "training_process.h"
 
 namespace tvla {
 namespace {
@@ -8,7 +9,10 @@ namespace {
 const Command kDemo("demo", "Record, label, train and evaluate three policies on a simulated arm", [](CLI::App& app) {
   const auto folder = std::make_shared<std::optional<fs::path>>();
   app.add_option("--out", *folder, "The folder to fill (default: runs/demo-<seed>)");
-  return [folder](const Overrides& overrides) { return sim::run_demo(*folder, overrides); };
+  return [folder](const Overrides& overrides) {
+    dedicate_process_to_training();
+    return sim::run_demo(*folder, overrides);
+  };
 });
 
 }  // namespace

@@ -1,7 +1,6 @@
-#include <iostream>
-
 #include "command.h"
 #include "train/train_job.h"
+#include "training_process.h"
 
 namespace tvla {
 namespace {
@@ -12,7 +11,7 @@ const Command kTrain("train", "Train a policy, or resume training it, and write 
   const CLI::Option* const dry_run =
       app.add_flag("--dry-run", "Only check the job, and print the parameters and memory that it needs");
   return [file, dry_run](const Overrides& overrides) {
-    std::cout.rdbuf(std::cerr.rdbuf());  // Gloo announces itself there, and standard output is for the result
+    dedicate_process_to_training();
     const Job job = Job::load(*file, overrides);
     return *dry_run ? plan_training(job) : to_json(train(job, stop_on_signal()));
   };

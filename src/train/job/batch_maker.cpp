@@ -12,6 +12,11 @@ std::span<float> row_of(const Tensor& tensor, std::int64_t row) {
   return {tensor.data_ptr<float>() + row * tensor.stride(0), static_cast<std::size_t>(tensor.stride(0))};
 }
 
+/// Of a window of `slots`: a method may look back through one camera alone.
+bool is_seen(const History& history, int camera, std::size_t slot, std::size_t slots) {
+  return slot + 1 == slots || history.needs().only_camera.value_or(camera) == camera;
+}
+
 Window window_of(const BatchMaker& maker, const Sample& sample, ImageId& next_image) {
   const PolicySpec& spec = maker.spec;
   const CorpusEpisode& episode = maker.corpus.episodes[sample.episode];
@@ -28,8 +33,8 @@ Window window_of(const BatchMaker& maker, const Sample& sample, ImageId& next_im
 
     Moment& moment = window[slot].emplace();
     for (int camera = 0; camera < std::ssize(spec.cameras); ++camera) {
-      const bool seen =
-          only_camera.value_or(camera) == camera && maker.corpus.camera_in(episode, spec.cameras[camera].name);
+      const bool seen = is_seen(*spec.history, camera, slot, window.size()) &&
+                        maker.corpus.camera_in(episode, spec.cameras[camera].name);
       moment.images.push_back(seen ? std::optional(next_image++) : std::nullopt);
     }
     if (only_camera) continue;
@@ -37,6 +42,17 @@ Window window_of(const BatchMaker& maker, const Sample& sample, ImageId& next_im
     moment.prompt = maker.tokenizer.prompt(instruction(frame), state, spec.prompt);
   }
   return window;
+}
+
+std::optional<FittedFrames::Pair> pair_of(const History& history, const Sample& sample, int camera) {
+  if (!sample.twin) return std::nullopt;
+  FittedFrames::Pair pair{sample.twin->pair};
+  for (const auto* window : {&sample.frames, &sample.twin->frames}) {
+    for (std::size_t slot = 0; slot < window->size(); ++slot) {
+      if ((*window)[slot] && is_seen(history, camera, slot, window->size())) pair.frames.insert(*(*window)[slot]);
+    }
+  }
+  return pair;
 }
 
 /// Returns how the history camera's frames were moved.
@@ -53,7 +69,7 @@ ImageMap fill_images(const BatchMaker& maker, const Sample& sample, const Window
       rows.push_back(row_of(images, *window[slot]->images[camera]));
     }
     if (frames.empty()) continue;
-    maker.frames.read(sample.episode, camera, frames, rows);
+    maker.frames.read(sample.episode, camera, frames, rows, pair_of(*maker.spec.history, sample, camera));
     const Distortion change = maker.settings.augmentation.draw(maker.spec.cameras[camera].name, side, random);
     for (const std::span<float> row : rows) change.apply(row, side);
     if (change.map && camera == maker.spec.history->needs().only_camera) history_map = *change.map;

@@ -12,6 +12,13 @@ struct Sample {
   int episode = 0;
   std::vector<std::optional<int>> frames;  ///< By slot; the last is never empty.
   std::uint64_t seed = 0;
+
+  /// The sample one frame away that is trained on some steps earlier or later, and is decoded together with this one.
+  struct Twin {
+    std::int64_t pair = 0;  ///< The same number in both.
+    std::vector<std::optional<int>> frames;
+  };
+  std::optional<Twin> twin;
 };
 
 struct BatchSettings {

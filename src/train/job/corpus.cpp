@@ -34,6 +34,17 @@ void require_same(std::string_view what, const ColumnInfo& first, const ColumnIn
       fmt::join(first.dimensions, ", "), what);
 }
 
+// A dataset's flip is not part of the policy, so it may only bring the frames to what the robot will send.
+void require_as_sent(const Recording& recording, const RecordedCamera& camera) {
+  if (camera.orientation == camera.sent) return;
+  reject(
+      "{0}: `dataset.cameras.{1}.flip` would show the policy frames another way round than the robot will send. To "
+      "flip "
+      "them both in training and on the robot, use `policy.flip.{1}` instead. If only the recording is flipped, say "
+      "how in `dataset.cameras.{1}.stored`",
+      recording.settings().path.string(), camera.name);
+}
+
 }  // namespace
 
 std::vector<double> CorpusEpisode::state(int frame) const {
@@ -72,6 +83,7 @@ Corpus::Corpus(std::span<const DatasetSettings> datasets, bool needs_state)
       ++index;
     }
     for (const RecordedCamera& camera : recording.cameras()) {
+      require_as_sent(recording, camera);
       if (std::ranges::count(cameras, camera.name, &CameraSpec::name) > 0) continue;
       const auto lacks_it = [&](const Recording& each) { return !find_camera(each, camera.name); };
       cameras.push_back({.name = camera.name, .optional = std::ranges::any_of(recordings, lacks_it)});

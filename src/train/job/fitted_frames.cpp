@@ -1,59 +1,73 @@
 #include "train/job/fitted_frames.h"
 
+#include <numeric>
+
 namespace tvla {
 
-FittedFrames::FittedFrames(const Corpus& corpus, const PolicySpec& spec, double cache_bytes)
+FittedFrames::FittedFrames(const Corpus& corpus, const PolicySpec& spec, double cache_bytes, int pairs)
     : corpus_(corpus),
       spec_(spec),
-      frame_size_(std::size_t{3} * spec.model.vision.image_size * spec.model.vision.image_size) {
-  double needed = 0;
-  for (const CorpusEpisode& episode : corpus.episodes) needed += episode.length * frame_size_ * spec.cameras.size();
-  const bool fits_in_bytes = spec.images.resize == Resize::antialiased && spec.images.padding == -1;
-  if (fits_in_bytes && needed <= cache_bytes) cache_ = std::vector<Clip>(corpus.episodes.size() * spec.cameras.size());
+      frame_size_(std::size_t{3} * spec.model.vision.image_size * spec.model.vision.image_size),
+      pairs_(pairs * spec.cameras.size()) {
+  if (!fits_in_bytes(spec.images)) return;
+  std::size_t clips = 0;
+  for (const CorpusEpisode& episode : corpus.episodes) {
+    cache_bytes -= episode.length * frame_size_ * spec.cameras.size();
+    if (cache_bytes >= 0) clips += spec.cameras.size();
+  }
+  clips_ = std::vector<Clip>(clips);
 }
 
-void FittedFrames::read(int episode, int camera, std::span<const int> frames,
-                        std::span<const std::span<float>> out) const {
-  if (!cached()) {
-    decode(episode, camera, frames, out);
-    return;
-  }
-  Clip& clip = cache_[episode * spec_.cameras.size() + camera];
-  std::call_once(clip.filled, [&] { clip.bytes = decode_whole(episode, camera); });
-  for (std::size_t i = 0; i < frames.size(); ++i) {
-    std::ranges::transform(std::span(clip.bytes).subspan(frames[i] * frame_size_, frame_size_), out[i].begin(),
-                           [](float byte) { return byte / 255 * 2 - 1; });
+void FittedFrames::read(int episode, int camera, std::span<const int> frames, std::span<const std::span<float>> out,
+                        const std::optional<Pair>& pair) const {
+  if (const std::size_t place = episode * spec_.cameras.size() + camera; place < clips_.size()) {
+    Clip& clip = clips_[place];
+    std::call_once(clip.filled, [&] {
+      std::vector<int> all(corpus_.episodes[episode].length);
+      std::iota(all.begin(), all.end(), 0);
+      clip.bytes = fit_to_bytes(episode, camera, all);
+    });
+    for (std::size_t i = 0; i < frames.size(); ++i) expand(clip.bytes, frames[i], out[i]);
+  } else if (pair && fits_in_bytes(spec_.images)) {
+    const std::vector both(pair->frames.begin(), pair->frames.end());
+    const auto bytes =
+        pairs_.get(fmt::format("{}/{}", pair->number, camera), [&] { return fit_to_bytes(episode, camera, both); });
+    for (std::size_t i = 0; i < frames.size(); ++i)
+      expand(*bytes, std::ranges::find(both, frames[i]) - both.begin(), out[i]);
+  } else {
+    const std::vector<Image> images = decode(episode, camera, frames);
+    for (std::size_t i = 0; i < frames.size(); ++i) fit(images[i], camera, out[i]);
   }
 }
 
-void FittedFrames::decode(int episode, int camera, std::span<const int> frames,
-                          std::span<const std::span<float>> out) const {
+std::vector<Image> FittedFrames::decode(int episode, int camera, std::span<const int> frames) const {
   const CorpusEpisode& source = corpus_.episodes[episode];
-  const CameraSpec& view = spec_.cameras[camera];
-  const std::vector<Image> images =
-      corpus_.recordings[source.dataset].frames(source.index, *corpus_.camera_in(source, view.name), frames);
-  for (std::size_t i = 0; i < images.size(); ++i) {
-    spec_.images.apply(images[i].view(), view.flip, spec_.model.vision.image_size, out[i]);
-  }
+  return corpus_.recordings[source.dataset].frames(source.index, *corpus_.camera_in(source, spec_.cameras[camera].name),
+                                                   frames);
 }
 
-std::vector<std::uint8_t> FittedFrames::decode_whole(int episode, int camera) const {
-  constexpr int kAtOnce = 32;  // frames at their recorded size
-  const int length = corpus_.episodes[episode].length;
-  std::vector<std::uint8_t> bytes(length * frame_size_);
-  std::vector<float> values(std::min(kAtOnce, length) * frame_size_);
-  for (int first = 0; first < length; first += kAtOnce) {
-    std::vector<int> frames;
-    std::vector<std::span<float>> out;
-    for (int i = 0; i < std::min(kAtOnce, length - first); ++i) {
-      frames.push_back(first + i);
-      out.push_back(std::span(values).subspan(i * frame_size_, frame_size_));
+void FittedFrames::fit(const Image& image, int camera, std::span<float> out) const {
+  spec_.images.apply(image.view(), spec_.cameras[camera].flip, spec_.model.vision.image_size, out);
+}
+
+FittedFrames::Bytes FittedFrames::fit_to_bytes(int episode, int camera, std::span<const int> frames) const {
+  constexpr std::size_t kAtOnce = 32;  // frames at their recorded size
+  Bytes bytes{std::vector<std::uint8_t>(frames.size() * frame_size_)};
+  std::vector<float> fitted(frame_size_);
+  std::uint8_t* next = bytes.values.data();
+  for (std::size_t first = 0; first < frames.size(); first += kAtOnce) {
+    for (const Image& image :
+         decode(episode, camera, frames.subspan(first, std::min(kAtOnce, frames.size() - first)))) {
+      fit(image, camera, fitted);
+      next = std::ranges::transform(fitted, next, [](float value) { return to_byte(value); }).out;
     }
-    decode(episode, camera, frames, out);
-    std::ranges::transform(std::span(values).first(frames.size() * frame_size_), &bytes[first * frame_size_],
-                           [](float value) { return to_byte(value); });
   }
   return bytes;
+}
+
+void FittedFrames::expand(const Bytes& bytes, std::size_t position, std::span<float> out) const {
+  std::ranges::transform(std::span(bytes.values).subspan(position * frame_size_, frame_size_), out.begin(),
+                         [](float byte) { return byte / 255 * 2 - 1; });
 }
 
 }  // namespace tvla

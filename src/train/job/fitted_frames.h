@@ -2,34 +2,53 @@
 
 #include <mutex>
 
+#include "data/cache.h"
 #include "train/job/corpus.h"
 
 namespace tvla {
 
-/// A corpus's frames as the model sees them. If all of them fit in the cache, each episode is decoded once, on first
-/// use; otherwise only the frames asked for are decoded. The values are the same either way. Any thread may read.
+/// A corpus's frames as the model sees them. The episodes that fit in the cache are decoded once, on first use; of the
+/// others, only the frames asked for. The values are the same either way. Any thread may read.
 class FittedFrames {
  public:
-  FittedFrames(const Corpus& corpus, const PolicySpec& spec, double cache_bytes);
-
-  /// `camera` is the policy's. Each frame goes to its own [side, side, 3].
-  void read(int episode, int camera, std::span<const int> frames, std::span<const std::span<float>> out) const;
-  bool cached() const { return !cache_.empty(); }
-
- private:
-  struct Clip {
-    std::once_flag filled;
-    std::vector<std::uint8_t> bytes;
+  /// All that two samples take from a camera. The first to ask decodes for both.
+  struct Pair {
+    std::int64_t number = 0;
+    std::set<int> frames;
   };
 
-  void decode(int episode, int camera, std::span<const int> frames, std::span<const std::span<float>> out) const;
-  std::vector<std::uint8_t> decode_whole(int episode, int camera) const;
+  /// The latest `pairs` pairs are kept.
+  FittedFrames(const Corpus& corpus, const PolicySpec& spec, double cache_bytes, int pairs = 0);
+
+  /// `camera` is the policy's. Each frame goes to its own [side, side, 3].
+  void read(int episode, int camera, std::span<const int> frames, std::span<const std::span<float>> out,
+            const std::optional<Pair>& pair) const;
+  bool cached() const { return !clips_.empty(); }
+
+ private:
+  struct Bytes {
+    std::vector<std::uint8_t> values;  // frame after frame
+    static std::size_t cost() { return 1; }
+  };
+  struct Clip {
+    std::once_flag filled;
+    Bytes bytes;
+  };
+
+  std::vector<Image> decode(int episode, int camera, std::span<const int> frames) const;
+  void fit(const Image& image, int camera, std::span<float> out) const;
+  Bytes fit_to_bytes(int episode, int camera, std::span<const int> frames) const;
+  void expand(const Bytes& bytes, std::size_t position, std::span<float> out) const;
 
   const Corpus& corpus_;
   const PolicySpec& spec_;
   std::size_t frame_size_;
-  mutable std::vector<Clip> cache_;  // by episode, then camera
+  mutable std::vector<Clip> clips_;  // of the first episodes: by episode, then camera
+  mutable Cache<Bytes> pairs_;
 };
+
+/// Whether fitted frames can be kept as bytes, with no loss.
+inline bool fits_in_bytes(const ImageFit& fit) { return fit.resize == Resize::antialiased && fit.padding == -1; }
 
 /// A fitted image's value as a byte; exact for the antialiased resize, which works on bytes.
 inline std::uint8_t to_byte(float value) { return static_cast<std::uint8_t>(std::max(0.0F, value * 127.5F + 128)); }

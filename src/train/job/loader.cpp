@@ -9,15 +9,16 @@ Loader::Loader(const Setup& setup, const Ranks& ranks, std::int64_t first_step)
       share_(setup.settings.step.batch / ranks.size()),
       first_(ranks.rank() * share_),
       passes_((share_ - 1) / setup.settings.step.micro_batch + 1),
-      frames_(setup.corpus, setup.spec, setup.settings.cache_bytes),
+      frames_(setup.corpus, setup.spec, setup.settings.cache_bytes,
+              setup.pairing ? (setup.pairing->distance() + 2) * share_ : 0),
       maker_{setup.corpus,          setup.spec, setup.tokenizer, frames_, setup.labels ? &*setup.labels : nullptr,
              setup.settings.batches},
-      samples_(setup.corpus, setup.split.training, *setup.spec.history, setup.seed),
+      samples_(setup.corpus, setup.split.training, *setup.spec.history, setup.seed, setup.pairing),
       prefetcher_(
           [this](std::int64_t index) {
             return make(index, maker_, [this](std::int64_t n) { return samples_.for_training(n); });
           },
-          first_step * passes_, setup.settings.workers, std::max(setup.settings.workers, passes_)) {}
+          first_step * passes_, setup.settings.workers, 2 * std::max(setup.settings.workers, passes_)) {}
 
 std::vector<Batch> Loader::next() {
   std::vector<Batch> batches(passes_);
@@ -52,8 +53,10 @@ Json bench_load(const Job& job, double seconds) {
   const Ranks alone;
   Setup setup(job, settings, alone);
   setup.open_labels(job);
-  const auto start = std::chrono::steady_clock::now();
   Loader loader(setup, alone, 0);
+  // In a run's first steps no twin has been decoded yet.
+  for (int step = 0; setup.pairing && step < setup.pairing->distance(); ++step) loader.next();
+  const auto start = std::chrono::steady_clock::now();
   std::int64_t samples = 0;
   std::int64_t images = 0;
   double elapsed = 0;
@@ -62,11 +65,8 @@ Json bench_load(const Job& job, double seconds) {
     samples += settings.step.batch;
     elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  return {{"samples_per_s", samples / elapsed},
-          {"images_per_s", images / elapsed},
-          {"samples", samples},
-          {"workers", settings.workers},
-          {"cached", loader.cached()}};
+  return {{"samples_per_s", samples / elapsed}, {"images_per_s", images / elapsed},   {"samples", samples},
+          {"workers", settings.workers},        {"pairs", setup.pairing.has_value()}, {"cached", loader.cached()}};
 }
 
 }  // namespace tvla

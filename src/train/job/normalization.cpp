@@ -71,23 +71,4 @@ void fit_normalizers(ActionSpace& space, const Corpus& corpus, const EpisodeSet&
   space.action_normalizer = fit("action", space.actions, {corpus, episodes, steps, chunk}, method, min_range);
 }
 
-void report_idle_starts(const Corpus& corpus, const EpisodeSet& episodes, int horizon) {
-  int count = 0;
-  std::pair<int, std::int64_t> longest;  // frames, and the episode's number
-  for (const int index : episodes) {
-    const CorpusEpisode& episode = corpus.episodes[index];
-    const auto unchanged = [](float a, float b) { return std::abs(a - b) < 1e-4; };
-    int idle = 1;
-    while (idle < episode.length && std::ranges::equal(episode.actions.row(idle), episode.actions.row(0), unchanged))
-      ++idle;
-    count += idle > horizon ? 1 : 0;
-    longest = std::max(longest, {idle, episode.id});
-  }
-  if (count == 0) return;
-  logger().warn(
-      "{} of {} episodes begin with one unchanging action for more than a chunk (episode {}: {} frames); a "
-      "policy may learn never to start, unless that wait is part of the task",
-      count, episodes.size(), longest.second, longest.first);
-}
-
 }  // namespace tvla

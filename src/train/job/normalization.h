@@ -9,7 +9,4 @@ namespace tvla {
 void fit_normalizers(ActionSpace& space, const Corpus& corpus, const EpisodeSet& episodes, int horizon,
                      Normalization method, double min_range);
 
-/// Warns of episodes that begin with more than a chunk of one unchanging action, which teaches a policy never to start.
-void report_idle_starts(const Corpus& corpus, const EpisodeSet& episodes, int horizon);
-
 }  // namespace tvla

@@ -2,7 +2,7 @@
 
 #include "core/dimensions.h"
 #include "core/errors.h"
-#include "core/spelling.h"
+#include "train/job/data_checks.h"
 #include "train/job/normalization.h"
 
 namespace tvla {
@@ -129,10 +129,10 @@ bool will_use_state(const Job& job, const PolicySpec* base) {
 }
 
 PolicySpec design_policy(const Job& job, const Corpus& corpus, const EpisodeSet& training, const PolicySpec* base,
-                         int vocabulary) {
+                         const Tokenizer& tokenizer) {
   const Config policy = job.config.section("policy");
   PolicySpec spec = base != nullptr ? *base : PolicySpec();
-  spec.model = read_model(job.config.section("model"), corpus, base, vocabulary);
+  spec.model = read_model(job.config.section("model"), corpus, base, tokenizer.vocabulary());
   spec.cameras = choose_cameras(policy, corpus, spec);
   spec.fps = corpus.fps;
   const bool same_chunk = base != nullptr && base->model.horizon == spec.model.horizon;
@@ -149,13 +149,17 @@ PolicySpec design_policy(const Job& job, const Corpus& corpus, const EpisodeSet&
 
   const auto method =
       policy.choice("normalization", kStatistics, std::optional(std::optional(Normalization::quantile)));
-  if (!method && base == nullptr)
-    policy.reject("normalization", "is `keep`, but there is no `train.init` to keep it from");
+  if (!method && (base == nullptr || !base->space.has_statistics())) {
+    policy.reject("normalization", "is `keep`, but there is no `train.init` with statistics to keep");
+  }
   const double min_range = method ? policy.within<double>("min_range", 0.01, 1e-12, 1e12) : 0;
   if (method) spec.space = read_space(policy, corpus);
   job.reject_unread();
 
   spec = spec.with({});  // checks that the parts agree, before any arithmetic relies on it
+  corpus.require_fit(spec, tokenizer);
+  if (!method) require_statistics_to_fit(spec, corpus);
+  require_declared_units(spec.space, corpus);
   if (method) fit_normalizers(spec.space, corpus, training, spec.model.horizon, *method, min_range);
   return spec;
 }

@@ -6,9 +6,9 @@
 namespace tvla {
 
 /// The policy that a job trains, from its `model`, `history` and `policy` sections and its data. What they leave out
-/// comes from `base`, the bundle that training starts from, if there is one.
+/// comes from `base`, the bundle that training starts from, if there is one. Rejects data that cannot feed it.
 PolicySpec design_policy(const Job& job, const Corpus& corpus, const EpisodeSet& training, const PolicySpec* base,
-                         int vocabulary);
+                         const Tokenizer& tokenizer);
 
 /// Whether that policy needs the data to have a state.
 bool will_use_state(const Job& job, const PolicySpec* base);

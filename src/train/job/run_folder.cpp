@@ -18,8 +18,7 @@ RunFolder::RunFolder(const Job& job, bool restart) {
   if (is_bundle(bundle_folder(job)) && list_checkpoints(folder).empty() && !restart) {
     reject(
         "{} has no checkpoint to carry on from, and would be overwritten; give the job another `output`, or replace it "
-        "with "
-        "--set train.restart=true",
+        "with --set train.restart=true",
         bundle_folder(job).string());
   }
 

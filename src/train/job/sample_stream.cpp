@@ -2,15 +2,22 @@
 
 namespace tvla {
 
-SampleStream::SampleStream(const Corpus& corpus, const EpisodeSet& episodes, const History& history, std::uint64_t seed)
-    : corpus_(corpus), history_(history), seed_(seed), datasets_(group(corpus, episodes)), order_(sources(), seed) {}
+SampleStream::SampleStream(const Corpus& corpus, const EpisodeSet& episodes, const History& history, std::uint64_t seed,
+                           std::optional<Pairing> pairing)
+    : corpus_(corpus),
+      history_(history),
+      seed_(seed),
+      pairing_(pairing),
+      datasets_(group(episodes)),
+      order_(sources(), seed) {}
 
-std::vector<SampleStream::Dataset> SampleStream::group(const Corpus& corpus, const EpisodeSet& episodes) {
-  std::vector<Dataset> datasets(corpus.recordings.size());
+std::vector<SampleStream::Dataset> SampleStream::group(const EpisodeSet& episodes) const {
+  std::vector<Dataset> datasets(corpus_.recordings.size());
   for (const int episode : episodes) {
-    Dataset& dataset = datasets[corpus.episodes[episode].dataset];
+    Dataset& dataset = datasets[corpus_.episodes[episode].dataset];
+    const int length = corpus_.episodes[episode].length;
     dataset.episodes.push_back(episode);
-    dataset.starts.push_back(dataset.starts.back() + corpus.episodes[episode].length);
+    dataset.starts.push_back(dataset.starts.back() + (pairing_ ? (length + 1) / 2 : length));
   }
   return datasets;
 }
@@ -24,19 +31,42 @@ std::vector<SampleOrder::Source> SampleStream::sources() const {
   return all;
 }
 
-Sample SampleStream::for_acting(std::int64_t n) const {
-  const auto [source, frame] = order_[n];
+SampleStream::Place SampleStream::place_of(std::int64_t draw) const {
+  const auto [source, index] = order_[draw];
   const Dataset& dataset = datasets_[source];
-  const auto start = std::ranges::upper_bound(dataset.starts, frame) - 1;
-  return {dataset.episodes[start - dataset.starts.begin()], history_.acting_window(static_cast<int>(frame - *start)),
-          mix_seed({seed_, static_cast<std::uint64_t>(n)})};
+  const auto start = std::ranges::upper_bound(dataset.starts, index) - 1;
+  return {dataset.episodes[start - dataset.starts.begin()], static_cast<int>(index - *start)};
+}
+
+std::vector<std::optional<int>> SampleStream::window_at(int episode, int frame, std::uint64_t seed) const {
+  RandomEngine random(seed);
+  return history_.draw_window(frame, corpus_.episodes[episode].length, random);
+}
+
+Sample SampleStream::for_acting(std::int64_t n) const {
+  const auto [episode, frame] = place_of(n);
+  return {episode, history_.acting_window(frame), seed_of(n)};
 }
 
 Sample SampleStream::for_training(std::int64_t n) const {
-  Sample sample = for_acting(n);
-  RandomEngine random(sample.seed);
-  sample.frames = history_.draw_window(*sample.frames.back(), corpus_.episodes[sample.episode].length, random);
-  return sample;
+  if (pairing_) return one_of_a_pair(n);
+  const auto [episode, frame] = place_of(n);
+  return {episode, window_at(episode, frame, seed_of(n)), seed_of(n)};
+}
+
+Sample SampleStream::one_of_a_pair(std::int64_t n) const {
+  const std::int64_t step = n / pairing_->batch;
+  const bool is_second = step % 2 == 1;
+  const std::int64_t pair =
+      (step / 2 + (is_second ? 0 : pairing_->distance() / 2)) * pairing_->batch + n % pairing_->batch;
+  const Place place = place_of(pair);
+  // The two share the draws of their windows, so that their past frames are neighbours too.
+  const std::uint64_t shared = mix_seed({seed_of(pair)});
+  const auto window = [&](bool second) {
+    const int frame = 2 * place.index + (second == (shared % 2 == 0) ? 1 : 0);
+    return window_at(place.episode, std::min(frame, corpus_.episodes[place.episode].length - 1), shared);
+  };
+  return {place.episode, window(is_second), seed_of(n), Sample::Twin{pair, window(!is_second)}};
 }
 
 std::int64_t SampleStream::frames() const {

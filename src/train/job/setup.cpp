@@ -26,14 +26,29 @@ std::optional<Bundle> open_base(const Job& job, const RunSettings& settings) {
   return Bundle::open(*settings.init);
 }
 
+std::optional<fs::path> checkpoint_to_resume(const Job& job, const RunSettings& settings) {
+  const std::vector<fs::path> all = list_checkpoints(run_folder(job));
+  return settings.restart || all.empty() ? std::nullopt : std::optional(all.back());
+}
+
+// A run keeps the order that it began with.
+bool pairs_by_default(const Job& job, const Setup& setup) {
+  if (const auto path = checkpoint_to_resume(job, setup.settings)) {
+    return Checkpoint(*path).identity().contains(Json::json_pointer("/train/pairs"));
+  }
+  return fits_in_bytes(setup.spec.images) && std::ranges::any_of(setup.corpus.recordings, [](const Recording& each) {
+           return std::ranges::any_of(each.cameras(), &RecordedCamera::is_video);
+         });
+}
+
 // A learned vocabulary is made once, since SentencePiece does not promise the same one twice.
 Tokenizer choose_tokenizer(const Job& job, const Setup& setup, const Ranks& ranks) {
   if (setup.base) return setup.base->tokenizer;
   if (const auto& file = setup.settings.tokenizer) return {read_file(*file), file->string()};
   std::string model;
   if (ranks.leads()) {
-    const bool resumes = !setup.settings.restart && !list_checkpoints(run_folder(job)).empty();
-    model = resumes ? read_file(run_tokenizer(job)) : learn_vocabulary(setup.corpus.instructions());
+    model = checkpoint_to_resume(job, setup.settings) ? read_file(run_tokenizer(job))
+                                                      : learn_vocabulary(setup.corpus.instructions());
   }
   return {ranks.share(model), run_tokenizer(job).string()};
 }
@@ -61,6 +76,16 @@ std::vector<std::string> fresh_parameters(const PolicySpec& spec, const Bundle& 
   return fresh;
 }
 
+Json describe_cameras(const Recording& recording) {
+  Json cameras = Json::object();
+  for (const CameraSettings& camera : recording.settings().cameras) {
+    cameras[camera.name] = {{"column", camera.column},
+                            {"flip", name_of(*camera.flip, kFlips)},
+                            {"order", name_of(*camera.order, kChannelOrders)}};
+  }
+  return cameras;
+}
+
 std::uint64_t digest(std::span<const std::byte> bytes) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
@@ -76,6 +101,7 @@ RunSettings::RunSettings(const Config& train)
               .draws = step.draws,
               .count_past_end = train.section("loss").get("past_end", false),
               .count_padding = train.section("loss").get("padding", true)},
+      pairs(train.find<bool>("pairs")),
       // On the CPU the step itself keeps every core busy.
       workers(train.within<int>("workers",
                                 step.device.is_cpu() ? available_cores() / 4 : std::min(8, available_cores()), 0, 256)),
@@ -95,8 +121,8 @@ Setup::Setup(const Job& job, RunSettings run_settings, const Ranks& ranks)
       corpus(read_datasets(job.config), will_use_state(job, base ? &base->spec : nullptr)),
       split(Split::read(job.config.section("train"), corpus)),
       tokenizer(choose_tokenizer(job, *this, ranks)),
-      spec(design_policy(job, corpus, split.training, base ? &base->spec : nullptr, tokenizer.vocabulary())) {
-  corpus.require_fit(spec, tokenizer);
+      spec(design_policy(job, corpus, split.training, base ? &base->spec : nullptr, tokenizer)) {
+  if (settings.pairs ? *settings.pairs : pairs_by_default(job, *this)) pairing = {settings.step.batch};
   if (base) fresh = fresh_parameters(spec, *base);
 }
 
@@ -110,7 +136,9 @@ Json Setup::identity(const Job& job) const {
   json["seed"] = seed;
   json["train"] = job.config.section("train").resolved();
   for (const char* const key : kFreeKeys) json["train"].erase(key);
-  json["train"]["rate"].erase("warmup");  // its default follows `steps`
+  json["train"].erase("pairs");
+  if (pairing) json["train"]["pairs"] = true;  // checkpoints from before this key have none
+  json["train"]["rate"].erase("warmup");       // its default follows `steps`
   json["train"]["tokenizer"] = digest(std::as_bytes(std::span(tokenizer.model())));
   if (base) {
     std::uint64_t weights = 0;
@@ -121,6 +149,8 @@ Json Setup::identity(const Job& job) const {
   }
   for (const Recording& recording : corpus.recordings) {
     json["dataset"].push_back({{"frames", recording.frame_count()}, {"weight", recording.settings().weight}});
+    json["dataset.instruction"].push_back(recording.settings().instruction.value_or(""));
+    json["dataset.cameras"].push_back(describe_cameras(recording));
   }
   return json;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bundle/bundle.h"
-#include "train/job/batch_maker.h"
+#include "train/job/sample_stream.h"
 #include "train/job/split.h"
 #include "train/ranks.h"
 #include "train/schedule.h"
@@ -19,6 +19,7 @@ struct RunSettings {
   StepSettings step;
   Schedule schedule;
   BatchSettings batches;
+  std::optional<bool> pairs;
   int workers = 0;
   double cache_bytes = 0;
   int log_every = 0;  ///< Steps, like the next two.
@@ -50,6 +51,7 @@ struct Setup {
   Tokenizer tokenizer;
   PolicySpec spec;
   std::vector<std::string> fresh;  ///< The parameters that the starting bundle lacks.
+  std::optional<Pairing> pairing;
   std::optional<FlowLabels> labels;
 };
 

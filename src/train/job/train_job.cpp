@@ -5,8 +5,8 @@
 #include "core/progress.h"
 #include "train/checkpoints.h"
 #include "train/cores.h"
+#include "train/job/data_checks.h"
 #include "train/job/loader.h"
-#include "train/job/normalization.h"
 #include "train/job/run_folder.h"
 #include "train/memory_estimate.h"
 #include "train/metrics_log.h"
@@ -31,7 +31,7 @@ void announce(const Setup& setup, const MemoryEstimate& memory) {
   if (!setup.base && memory.trainable < memory.parameters) {
     logger().warn("there is no `train.init`, so what `train.freeze` and `train.lora` leave frozen stays random");
   }
-  report_idle_starts(setup.corpus, setup.split.training, setup.spec.model.horizon);
+  report_idle_starts(setup.corpus, setup.spec.model.horizon);
 }
 
 /// A run from where its last checkpoint left it.

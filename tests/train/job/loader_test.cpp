@@ -68,6 +68,51 @@ TEST(Loader, TemporalFlowGetsItsOffsetsFromOneCamera) {
   }
 }
 
+TEST(Loader, PairsVisitEveryFrameAndKeepNeighboursStepsApart) {
+  const Workshop workshop({.length = 19});
+  const Loading loading(workshop, {});
+  const Pairing pairing{8};
+  const SampleStream stream(loading.setup.corpus, loading.setup.split.training, *loading.setup.spec.history, 0,
+                            pairing);
+  std::map<std::pair<int, int>, int> visits;
+  for (int step = 6; step < 16; step += 2) {  // 40 pairs, an epoch of them, from the start of one
+    for (int n = 8 * step; n < 8 * step + 8; ++n) {
+      const Sample first = stream.for_training(n);
+      const Sample second = stream.for_training(n + 8 * pairing.distance());
+      EXPECT_EQ(first.twin->pair, second.twin->pair);
+      EXPECT_EQ(first.twin->frames, second.frames);
+      EXPECT_NE(first.seed, second.seed);
+      for (const Sample& sample : {first, second}) ++visits[{sample.episode, *sample.frames.back()}];
+    }
+  }
+  EXPECT_EQ(visits.size(), 4 * 19);
+  for (const auto& [place, count] : visits) EXPECT_EQ(count, place.second == 18 ? 2 : 1);
+}
+
+TEST(Loader, VideoGivesTheSameBatchesWhateverIsCachedAndWhereverARunResumes) {
+  const Workshop workshop({.length = 19, .storage = FrameStorage::h264});
+  for (const std::string history : {"{kind: none}", "{kind: temporal_flow, flow_weight: 0}", "{kind: stream}"}) {
+    Loading cached(workshop, {"history=" + history, "train.batch=200"});
+    ASSERT_EQ(cached.setup.pairing.value().distance(), 3);
+    Loading decoded(workshop, {"history=" + history, "train.batch=200", "train.cache_mb=0", "train.workers=2"});
+    tvla::Setup partly = cached.setup;
+    partly.settings.cache_bytes = 70000;  // two episodes of the four
+    for (int step = 0; step < 4; ++step) {
+      const Tensor images = cached.loader.next()[0].images;
+      EXPECT_TRUE(decoded.loader.next()[0].images.equal(images)) << history << step;
+      if (step == 3) EXPECT_TRUE(Loader(partly, cached.alone, step).next()[0].images.equal(images)) << history;
+    }
+  }
+}
+
+TEST(Loader, ARunKeepsTheOrderThatItBeganWith) {
+  const Workshop workshop({.storage = FrameStorage::h264});
+  workshop.train("out", {"train.pairs=false"});
+  EXPECT_FALSE(Loading(workshop, {}).setup.pairing);
+  EXPECT_THAT(rejection([&] { workshop.train("out", {"train.pairs=true"}); }),
+              HasSubstr("`train.pairs` was different"));
+}
+
 TEST(Loader, StatisticsAreTakenAfterTheRelativeStepAndWithoutTheHeldOut) {
   const Workshop workshop;
   const Loading loading(workshop, {"policy.actions.relative=true", "train.held_out=[3]"});

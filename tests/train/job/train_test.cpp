@@ -33,6 +33,7 @@ TEST(Train, EverySettingChangesTheWeights) {
                                     "train.steps=4",
                                     "train.batch=5",
                                     "train.draws=2",
+                                    "train.pairs=true",
                                     "train.precision=bf16",
                                     "train.ema=0",
                                     "train.freeze=[vision]",
@@ -108,6 +109,45 @@ TEST(Train, StartsFromABundleWithAnotherHistory) {
               HasSubstr("would overwrite"));
 }
 
+TEST(Train, AStoredRunOfVersion1CarriesOn) {
+  const Workshop workshop;
+  fs::create_directory(workshop.folder / "out");
+  fs::copy(source_path("tests/train/fixtures/run_version_1"), workshop.folder / "out/train");
+  const TrainingResult result = workshop.train("out", {"train.steps=21", "history.kind=stream", "model.vision.width=4",
+                                                       "model.language.width=8", "model.expert.width=8"});
+  ASSERT_EQ(result.curve.size(), 3);                             // steps 1 and 20 are the stored run's
+  EXPECT_NEAR(result.curve.back().action_loss, 0.928180, 1e-4);  // as when the version that wrote it took step 21
+}
+
+TEST(Train, AFlipOfTheDatasetMayOnlyRepairIt) {
+  const Workshop workshop;
+  const auto camera = [](const std::string& keys) { return "dataset.cameras={front: {column: front, " + keys + "}}"; };
+  EXPECT_THAT(rejection([&] { workshop.train("out", {camera("flip: horizontal")}); }), HasSubstr("policy.flip.front"));
+  const Bundle repaired =
+      Bundle::open(workshop.train("repaired", {camera("stored: horizontal, flip: horizontal")}).bundle);
+  const Bundle flipped = Bundle::open(workshop.train("flipped", {camera(""), "policy.flip.front=horizontal"}).bundle);
+  EXPECT_EQ(repaired.spec.cameras[0].flip, Flip::none);
+  EXPECT_EQ(flipped.spec.cameras[0].flip, Flip::horizontal);
+  EXPECT_TRUE(workshop.weights("repaired") == workshop.weights("flipped"));
+}
+
+TEST(Train, RefusesDataInOtherUnits) {
+  const Workshop degrees({.unit = 57.3F});
+  EXPECT_THAT(rejection([&] { degrees.train("out", {"policy.actions={kinds: joint_position, units: rad}"}); }),
+              HasSubstr("no joint position in rad"));
+
+  const Workshop radians;
+  const auto keeping = [](const fs::path& bundle) {
+    return Overrides{"train.init=" + bundle.string(), "policy.normalization=keep"};
+  };
+  EXPECT_THAT(rejection([&] { degrees.train("out", keeping(radians.train("base").bundle)); }),
+              HasSubstr("far outside"));
+  EXPECT_THAT(rejection([&] { radians.train("out", keeping(degrees.train("base").bundle)); }),
+              HasSubstr("hardly moves"));
+  const fs::path reordered = radians.train("reordered", {"policy.actions.names=[gripper, arm]"}).bundle;
+  EXPECT_THAT(rejection([&] { radians.train("out", keeping(reordered)); }), HasSubstr("reorder"));
+}
+
 TEST(Train, RefusesBadSettingsBeforeWritingAnything) {
   const Workshop workshop;
   for (const auto& [setting, message] :
@@ -136,6 +176,8 @@ TEST(Train, NeverTakesOverWhatIsNotItsOwn) {
 
   workshop.train("out");
   EXPECT_THAT(rejection([&] { workshop.train("out", {"train.batch=8"}); }), HasSubstr("`train.batch` was different"));
+  EXPECT_THAT(rejection([&] { workshop.train("out", {"dataset.cameras={front: wrist, wrist: front}"}); }),
+              HasSubstr("`dataset.cameras.0.front.column` was different"));
   {
     const RunFolder held(workshop.job("out"), false);
     EXPECT_THAT(rejection([&] { workshop.train("out"); }), HasSubstr("another run"));
@@ -180,7 +222,11 @@ TEST(Train, TheCommandsPrintTheirRates) {
   };
   EXPECT_GT(rate({"train", workshop.job_file(), "--set", "output=" + (workshop.folder / "out").string()}), 0);
   EXPECT_GT(rate({"bench", "load", workshop.job_file(), "--seconds", "0.01"}), 0);
-  EXPECT_GT(rate({"bench", "train", "--model", "tiny", "--steps", "1", "--set", "model.language.vocabulary=99"}), 0);
+  for (const char* recipe : {"", "lora_24gb", "temporal_flow_robotwin"}) {
+    EXPECT_GT(rate({"bench", "train", "--model", "tiny", "--recipe", recipe, "--steps", "1", "--set",
+                    "model.language.vocabulary=99", "--set", "train.batch=2"}),
+              0);
+  }
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "train/job/workshop.h"
 
-#include "data/lerobot_writer.h"
-
 namespace tvla::test {
 namespace {
 
@@ -39,7 +37,8 @@ Workshop::Workshop(const Recipe& recipe) {
 
 void Workshop::record(const std::string& name, const Recipe& recipe) const {
   DatasetLayout layout{.fps = recipe.fps,
-                       .columns = {{"observation.state", 2, {"arm", "gripper"}}, {"action", 2, {"arm", "gripper"}}}};
+                       .columns = {{"observation.state", 2, {"arm", "gripper"}}, {"action", 2, {"arm", "gripper"}}},
+                       .storage = recipe.storage};
   for (const std::string& camera : recipe.cameras) layout.cameras[camera] = kSize;
   LeRobotWriter writer(folder / name, layout);
   for (int episode = 0; episode < recipe.episodes; ++episode) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/lerobot_writer.h"
 #include "support/support.h"
 #include "train/train_job.h"
 
@@ -14,6 +15,7 @@ struct Recipe {
   float unit = 1;
   std::vector<std::string> cameras{"front", "wrist"};
   std::string task = "push the_block";
+  FrameStorage storage = FrameStorage::png;
 };
 
 /// A folder with such a dataset, `data`, and a job that trains a toy model on it for a few steps.

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <malloc.h>
+
+#include <iostream>
+
+namespace tvla {
+
+/// What a command that trains does to its whole process, and the library therefore must not.
+inline void dedicate_process_to_training() {
+  // Each step frees and allocates the same batches and activations. By default malloc hands large blocks back to the
+  // kernel, and faulting them in again takes as long as the arithmetic.
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, -1);
+  std::cout.rdbuf(std::cerr.rdbuf());  // Gloo announces itself there, and standard output is for the result
+}
+
+}  // namespace tvla
