@@ -92,6 +92,22 @@ void require_statistics_to_fit(const PolicySpec& spec, const Corpus& corpus) {
   });
 }
 
+void report_crossed_cameras(const Corpus& corpus) {
+  const auto is_named_after = [](const RecordedCamera& camera, const std::string& column) {
+    return column.find(camera.name) != std::string::npos;
+  };
+  for (const Recording& recording : corpus.recordings) {
+    for (const RecordedCamera& camera : recording.cameras()) {
+      for (const RecordedCamera& other : recording.cameras()) {
+        const bool repeated = &other < &camera && other.column == camera.column;
+        if (!repeated && !(is_named_after(other, camera.column) && !is_named_after(other, other.column))) continue;
+        logger().warn("in {}, camera `{}` reads `{}` and `{}` reads `{}`; check `dataset.cameras`",
+                      recording.settings().name, camera.name, camera.column, other.name, other.column);
+      }
+    }
+  }
+}
+
 void report_idle_starts(const Corpus& corpus, int horizon) {
   if (corpus.state.width == 0) return;
   for (const Recording& recording : corpus.recordings) {

@@ -51,16 +51,10 @@ Split Split::read(const Config& train, const Corpus& corpus) {
   return split;
 }
 
-Json Split::to_json(const Corpus& corpus) const {
-  Json json = {{"training", Json::object()}, {"held_out", Json::object()}};
+void Split::save(const fs::path& folder, const Corpus& corpus) const {
+  Json json = {{"format_version", kFormatVersion}, {"training", Json::object()}, {"held_out", Json::object()}};
   for (const int i : training) json["training"][dataset_name(corpus, i)].push_back(corpus.episodes[i].id);
   for (const int i : held_out) json["held_out"][dataset_name(corpus, i)].push_back(corpus.episodes[i].id);
-  return json;
-}
-
-void Split::save(const fs::path& folder, const Corpus& corpus) const {
-  Json json = {{"format_version", kFormatVersion}};
-  json.update(to_json(corpus));
   write_file(folder / kFile, json.dump() + "\n");
 }
 

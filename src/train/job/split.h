@@ -12,7 +12,6 @@ struct Split {
   static Split load(const fs::path& folder, const Corpus& corpus);
 
   void save(const fs::path& folder, const Corpus& corpus) const;
-  Json to_json(const Corpus& corpus) const;
 
   EpisodeSet training;
   EpisodeSet held_out;

@@ -22,16 +22,21 @@ MemoryEstimate estimate_memory(const Setup& setup, int ranks) {
   return {setup.spec.model, *setup.spec.history, setup.sample_shape(), setup.settings.step, ranks};
 }
 
+void warn_of_doubts(const Setup& setup, const MemoryEstimate& memory) {
+  if (!setup.base && memory.trainable < memory.parameters) {
+    logger().warn("there is no `train.init`, so what `train.freeze` and `train.lora` leave frozen stays random");
+  }
+  report_crossed_cameras(setup.corpus);
+  report_idle_starts(setup.corpus, setup.spec.model.horizon);
+}
+
 void announce(const Setup& setup, const MemoryEstimate& memory) {
   logger().info("training {} of {} parameters with history `{}`, on {} episodes ({} held out), in {} on {}",
                 memory.trainable, memory.parameters, setup.spec.history->kind(), setup.split.training.size(),
                 setup.split.held_out.size(), setup.settings.step.compute_type == at::kFloat ? "fp32" : "bf16",
                 setup.settings.step.device.str());
   if (!setup.fresh.empty()) logger().info("these parameters start fresh: {}", fmt::join(setup.fresh, ", "));
-  if (!setup.base && memory.trainable < memory.parameters) {
-    logger().warn("there is no `train.init`, so what `train.freeze` and `train.lora` leave frozen stays random");
-  }
-  report_idle_starts(setup.corpus, setup.spec.model.horizon);
+  warn_of_doubts(setup, memory);
 }
 
 /// A run from where its last checkpoint left it.
@@ -223,12 +228,15 @@ TrainingResult train(const Job& job, const std::atomic<bool>& stop) {
 
 Json plan_training(const Job& job) {
   const Setup setup(job, RunSettings(job.config.section("train")), Ranks());
+  const MemoryEstimate memory = estimate_memory(setup, Launch::from_environment().size);
+  warn_of_doubts(setup, memory);
   Json plan = {{"history", setup.spec.history->kind()},
+               {"cameras", setup.spec.camera_names()},
                {"training_episodes", setup.split.training.size()},
                {"held_out_episodes", setup.split.held_out.size()},
                {"micro_batch", setup.settings.step.micro_batch},
                {"fresh_parameters", setup.fresh}};
-  plan.update(estimate_memory(setup, Launch::from_environment().size).to_json());
+  plan.update(memory.to_json());
   return plan;
 }
 

@@ -1,4 +1,5 @@
 #include "bundle/bundle.h"
+#include "train/checkpoints.h"
 #include "train/job/run_folder.h"
 #include "train/job/workshop.h"
 #include "tvla/error.h"
@@ -71,6 +72,25 @@ TEST(Train, EverySettingChangesTheWeights) {
     const auto [earlier, is_new] = settings_by_weights.emplace(workshop.weights("out"), setting);
     EXPECT_TRUE(is_new) << setting << " trains the same weights as " << earlier->second;
   }
+}
+
+TEST(Train, TheOtherSettingsShowInTheRunAndTheBundle) {
+  const Workshop workshop;
+  const fs::path tokenizer = source_path("tests/golden/tokenizer.model");
+  const TrainingResult result =
+      workshop.train("out", {"train.steps=7", "train.log_every=3", "train.validate_every=4", "train.held_out=[0]",
+                             "train.save_every=2", "train.keep=3", "train.tokenizer=" + tokenizer.string(),
+                             "policy.replan=3", "policy.resize=bilinear",
+                             "policy.state={names: [a, b], kinds: [joint_position, gripper], units: [rad, m]}"});
+  std::vector<std::pair<int, bool>> logged;
+  for (const TrainingPoint& point : result.curve) logged.emplace_back(point.step, point.held_out_loss.has_value());
+  EXPECT_EQ(logged, (decltype(logged){{1, false}, {3, false}, {4, true}, {6, false}, {7, true}}));
+  EXPECT_EQ(list_checkpoints(workshop.folder / "out/train").front().filename(), "checkpoint-0000000004.safetensors");
+  const Bundle bundle = Bundle::open(result.bundle);
+  EXPECT_TRUE(bundle.tokenizer.model() == read_file(tokenizer));
+  EXPECT_EQ(bundle.spec.replan, 3);
+  EXPECT_EQ(bundle.spec.images.resize, Resize::bilinear);
+  EXPECT_EQ(bundle.spec.space.state[1], (Dimension{"b", Quantity::gripper, "m"}));
 }
 
 TEST(Train, TheSavedSettingsRepeatTheRun) {
@@ -184,6 +204,15 @@ TEST(Train, NeverTakesOverWhatIsNotItsOwn) {
   }
   fs::remove_all(workshop.folder / "out/train");
   EXPECT_THAT(rejection([&] { workshop.train("out"); }), HasSubstr("would be overwritten"));
+}
+
+TEST(Train, ADryRunWarnsOfCrossedCameras) {
+  const Workshop workshop;
+  const auto warnings = [&](const std::string& cameras) {
+    return run_tvla({"train", workshop.job_file(), "--dry-run", "--set", "dataset.cameras=" + cameras}).errors;
+  };
+  EXPECT_THAT(warnings("{base: wrist, wrist: front}"), HasSubstr("`base` reads `wrist`"));
+  EXPECT_THAT(warnings("{base: front, wrist: wrist}"), testing::Not(HasSubstr("dataset.cameras")));
 }
 
 TEST(Train, ARunThatDivergesFailsAndWritesNoBundle) {
