@@ -3,11 +3,10 @@
     python3 benchmarks/study.py --out runs/study
 
 Every step is an ordinary `tvla` command. Finished runs are kept, so the script can be stopped and started
-again; it does the most important rows first. With --table it only prints what has been measured so far.
+again. With --table it only prints what has been measured so far.
 """
 
 import argparse
-import fcntl
 import json
 import math
 import resource
@@ -20,19 +19,27 @@ from pathlib import Path
 from typing import Any
 
 SEEDS = (0, 1, 2)
-KINDS = ("none", "temporal_flow", "stream")  # as a model's name, the demo's own policy of that kind
+RECORDING_SEED = 1000  # not the demo's, so that the base policy has seen none of these demonstrations
+STUDENT_FOR_THREE = 4.303
 
-# All other models are smaller and trained briefly, which leaves room above them for a change to help.
-STEPS = 800
-SHORT_RUN = (
-    f"train.steps={STEPS}",
-    "model.language.depth=2",
+# Over the demo's jobs. The runs are short, which also leaves room above them for a change to help.
+RECIPE = (
     "job.train.batch=32",
+    "policies.stream.train.batch=16",
+    "train.steps=1200",
+    "train.precision=auto",
     "eval.episodes=100",
     "eval.samples=128",
     "eval.workers=1",
     "eval.clips=0",
 )
+
+EPISODES = "record.episodes={sequence: 120, cue: 240, catch: 300, colour: 200}"
+DATASETS = {
+    "plain": (EPISODES,),
+    "few": ("record.episodes={sequence: 20, cue: 20, catch: 20, colour: 20}",),
+    "distractors": (EPISODES, "record.distractors=4"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,27 +49,10 @@ class Model:
     dataset: str = "plain"
 
 
-@dataclass(frozen=True)
-class Row:
-    title: str
-    model: str
-    variant: str = ""  # a key of VARIANTS
-
-
-def episodes(count: int) -> str:
-    return f"record.episodes={{sequence: {count}, cue: {count}, catch: {count}}}"
-
-
-DATASETS = {
-    "plain": (episodes(150),),
-    "few": (episodes(20),),
-    "distractors": (episodes(150), "record.distractors=4"),
-}
-
 NO_FLOW_LOSS = ("history={kind: temporal_flow, flow_weight: 0}",)
 MODELS = {
     "single-frame": Model("none"),
-    "every-unit": Model("stream"),
+    "stream": Model("stream"),
     # Twice the windows, which then take about the same processor time.
     "newest": Model("stream", ("history.supervise=newest", "train.batch=32")),
     "causal": Model("stream", ("history.causal_units=true",)),
@@ -78,6 +68,7 @@ MODELS = {
     "distractors-no-flow-loss": Model("temporal_flow", NO_FLOW_LOSS, "distractors"),
 }
 
+# Other ways to run a trained model.
 VARIANTS = {
     "flush": "eval.settings=[history.cache=flush]",
     "three-frames": "eval.settings=[history.frames=3]",
@@ -87,38 +78,58 @@ VARIANTS = {
     "swapped": "eval.intervention=swapped",
 }
 
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    model: str
+    variant: str = ""
+    against: "Row | None" = None
+
+
+SINGLE = Row("Single frame", "single-frame")
+FLOW = Row("TemporalFlow", "flow")
+STREAM = Row("StreamPI: T = 5, `slide`, every unit supervised, random gaps", "stream")
+FEW = Row("20 demonstrations a task", "few-flow")
+DISTRACTORS = Row("Distractors", "distractors-flow")
+JITTERED = Row("Jittered timing", "stream", "jittered", STREAM)
+
 TABLES = {
-    "The demo's policies, run in other ways": [
-        Row("Single frame", "none"),
-        Row("StreamPI, T = 5, `slide`", "stream"),
-        Row("StreamPI, `flush`", "stream", "flush"),
-        Row("StreamPI, run at T = 3", "stream", "three-frames"),
-        Row("StreamPI, run at T = 1", "stream", "one-frame"),
-        Row("TemporalFlow", "temporal_flow"),
-        Row("TemporalFlow, history removed", "temporal_flow", "removed"),
-        Row("TemporalFlow, history swapped", "temporal_flow", "swapped"),
+    "The three kinds of history": [
+        SINGLE,
+        Row("TemporalFlow", "flow", against=SINGLE),
+        Row("StreamPI", "stream", against=SINGLE),
     ],
-    "Short runs: supervision and the flow loss": [
-        Row("StreamPI, every unit supervised", "every-unit"),
-        Row("StreamPI, newest unit supervised", "newest"),
-        Row("TemporalFlow", "flow"),
-        Row("TemporalFlow, no flow loss", "no-flow-loss"),
-        Row("Single frame", "single-frame"),
-        Row("20 demonstrations a task", "few-flow"),
-        Row("20 demonstrations a task, no flow loss", "few-no-flow-loss"),
-        Row("Distractors", "distractors-flow"),
-        Row("Distractors, no flow loss", "distractors-no-flow-loss"),
+    "The flow loss": [
+        FLOW,
+        Row("… without the flow loss", "no-flow-loss", against=FLOW),
+        FEW,
+        Row("… without the flow loss", "few-no-flow-loss", against=FEW),
+        DISTRACTORS,
+        Row("… without the flow loss", "distractors-no-flow-loss", against=DISTRACTORS),
     ],
-    "Short runs: the papers' other ablations": [
-        Row("StreamPI, random gaps, jittered timing", "every-unit", "jittered"),
-        Row("StreamPI, fixed gaps, jittered timing", "fixed-gaps", "jittered"),
-        Row("StreamPI, fixed gaps", "fixed-gaps"),
-        Row("StreamPI, causal attention inside a unit", "causal"),
-        Row("TemporalFlow, raw extra frames", "raw-frames"),
-        Row("TemporalFlow, Q8 only", "q8"),
-        Row("TemporalFlow, Q15 only", "q15"),
+    "StreamPI": [
+        STREAM,
+        Row("`flush`", "stream", "flush", STREAM),
+        Row("Run at T = 3", "stream", "three-frames", STREAM),
+        Row("Run at T = 1", "stream", "one-frame", STREAM),
+        Row("Newest unit supervised", "newest", against=STREAM),
+        Row("Causal attention inside a unit", "causal", against=STREAM),
+        Row("Fixed gaps", "fixed-gaps", against=STREAM),
+        JITTERED,
+        Row("… with fixed gaps", "fixed-gaps", "jittered", JITTERED),
+    ],
+    "TemporalFlow": [
+        FLOW,
+        Row("History removed", "flow", "removed", FLOW),
+        Row("History swapped", "flow", "swapped", FLOW),
+        Row("Raw extra frames", "raw-frames", against=FLOW),
+        Row("Q8 only", "q8", against=FLOW),
+        Row("Q15 only", "q15", against=FLOW),
     ],
 }
+
+OFFLINE_ROWS = [FLOW, Row("Without the flow loss", "no-flow-loss"), Row("Raw extra frames", "raw-frames")]
 
 
 @dataclass(frozen=True)
@@ -126,7 +137,7 @@ class Study:
     program: Path
     folder: Path
 
-    def tvla(self, arguments: list[str | Path], settings: list[str]) -> float:
+    def tvla(self, arguments: list[str | Path], settings: Sequence[str]) -> float:
         """Returns the processor seconds that the command took."""
         command = [self.program, *arguments, *(word for setting in settings for word in ("--set", setting))]
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -134,34 +145,35 @@ class Study:
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
-    def trained(self, model: str, seed: int) -> Path:
-        return self.folder / (f"demo-{seed}" if model in KINDS else f"seed-{seed}") / model
+    def output(self, model: str, seed: int) -> Path:
+        return self.folder / f"seed-{seed}" / model
 
-    def results(self, row: Row, seed: int) -> Any:
-        file = self.trained(row.model, seed) / row.variant / "eval/results.json"
-        return json.loads(file.read_text()) if file.exists() else None
+    def results_file(self, row: Row, seed: int) -> Path:
+        return self.output(row.model, seed) / row.variant / "eval/results.json"
 
-    def run_demo(self, kind: str, seed: int) -> tuple[Path, list[str]]:
-        """Returns the job's file and its settings."""
-        output = self.trained(kind, seed)
-        if self.results(Row("", kind), seed) is None:
-            self.tvla(["demo", "--out", output.parent], [f"seed={seed}"])
-        return output.with_suffix(".yaml"), ["eval.tasks=[sequence, cue]"]
+    def record(self, dataset: str) -> Path:
+        """Returns a demo's folder, with labels. All seeds share it."""
+        data = self.folder / "data" / dataset
+        if not (data / "ready").exists():
+            self.tvla(["demo", "--out", data], [*DATASETS[dataset], *RECIPE, f"seed={RECORDING_SEED}", "run=[]"])
+            self.tvla(["label", data / "temporal_flow.yaml"], [])
+            (data / "ready").touch()
+        return data
+
+    def pretrain(self) -> Path:
+        """Returns the bundle that every model starts from: as in the papers, a trained single-frame policy."""
+        demo = self.folder / "base"
+        if not (demo / "report.html").exists():
+            self.tvla(["demo", "--out", demo], ["run=[none]"])
+        return demo / "none/bundle"
 
     def train(self, name: str, seed: int) -> tuple[Path, list[str]]:
-        """Returns the job's file and its settings. All seeds share a dataset and its labels."""
+        """Returns the job's file and its settings."""
         model = MODELS[name]
-        data = self.folder / "data" / model.dataset
-        data.parent.mkdir(parents=True, exist_ok=True)
-        with data.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # against a script that is running other seeds
-            if not (data / "ready").exists():
-                self.tvla(["demo", "--out", data], [*DATASETS[model.dataset], *SHORT_RUN, "run=[]"])
-                self.tvla(["label", data / "temporal_flow.yaml"], [])
-                (data / "ready").touch()
-
-        job, output = data / f"{model.kind}.yaml", self.trained(name, seed)
-        settings = [*model.settings, f"seed={seed}", f"output={output}"]
+        data = self.record(model.dataset)
+        job, output = data / f"{model.kind}.yaml", self.output(name, seed)
+        settings = [*model.settings, f"seed={seed}", path_setting("output", output)]
+        settings.append(path_setting("train.init", self.pretrain()))
         if not (output / "seconds").exists():
             output.mkdir(parents=True, exist_ok=True)
             if not (output / "labels").is_symlink():
@@ -172,51 +184,63 @@ class Study:
         return job, settings
 
     def measure(self, row: Row, seed: int) -> None:
-        job, settings = (self.run_demo if row.model in KINDS else self.train)(row.model, seed)
+        if self.results_file(row, seed).exists():
+            return
+        print(f"{row.model} {row.variant}, seed {seed}", file=sys.stderr)
+        job, settings = self.train(row.model, seed)
         if row.variant:
-            trained = self.trained(row.model, seed)
-            settings += [f"output={trained / row.variant}", f"eval.bundle={trained / 'bundle'}"]
-            settings += ["eval.samples=0", "eval.clips=0", VARIANTS[row.variant]]
-        if self.results(row, seed) is None:
-            self.tvla(["eval", job], settings)
+            trained = self.output(row.model, seed)
+            settings += [path_setting("output", trained / row.variant), path_setting("eval.bundle", trained / "bundle")]
+            settings += ["eval.samples=0", VARIANTS[row.variant]]
+        self.tvla(["eval", job], settings)
+
+    def results(self, row: Row) -> list[Any]:
+        """One for each seed, or none until all have been run."""
+        files = [self.results_file(row, seed) for seed in SEEDS]
+        return [json.loads(file.read_text()) for file in files] if all(file.exists() for file in files) else []
+
+    def memory_success(self, row: Row) -> list[float]:
+        runs = [run["closed_loop"]["tasks"] for run in self.results(row)]
+        return [percent([task for task in tasks if task["needs_memory"]]) for tasks in runs]
 
     def success_line(self, row: Row) -> dict[str, str]:
-        runs = {
-            seed: [task for task in run["closed_loop"]["tasks"] if task["needs_memory"]]
-            for seed in SEEDS
-            if (run := self.results(row, seed))
-        }
-        if not runs:
+        by_seed = self.memory_success(row)
+        if not by_seed:
             return {"": row.title, "Success, %": "not run"}
-        by_seed = [percent(tasks) for tasks in runs.values()]
-        line = {"": row.title, "Success, %": mean_with_interval(by_seed)}
-        line["By seed"] = ", ".join(f"{value:.1f}" for value in by_seed)
-        for same_task in zip(*runs.values(), strict=True):
+        baseline = self.memory_success(row.against) if row.against else []
+        changes = [ours - theirs for ours, theirs in zip(by_seed, baseline, strict=False)]
+        line = {
+            "": row.title,
+            "Success, %": mean_with_interval(by_seed, ".1f"),
+            "By seed": ", ".join(f"{value:.0f}" for value in by_seed),
+            "Change": mean_with_interval(changes, "+.1f") if changes else "",
+        }
+        for same_task in zip(*(run["closed_loop"]["tasks"] for run in self.results(row)), strict=True):
             line[f"`{same_task[0]['task']}`"] = f"{percent(same_task):.0f}"
-        if row.model in MODELS:
-            seconds = [float((self.trained(row.model, seed) / "seconds").read_text()) for seed in runs]
-            line["Training, s"] = f"{statistics.mean(seconds):.0f}"
-        return line
+        seconds = [float((self.output(row.model, seed) / "seconds").read_text()) for seed in SEEDS]
+        return line | {"Training, s": "" if row.variant else f"{statistics.mean(seconds):.0f}"}
 
-    def loss_line(self, title: str, model: str) -> dict[str, str]:
-        runs = [run["offline"]["actions"] for seed in SEEDS if (run := self.results(Row("", model), seed))]
-        line = {"": title}
-        for history in ("intact", "removed", "swapped"):
-            line[history] = mean_with_interval([run[history]["loss"] for run in runs], 3) if runs else "not run"
-        return line
+    def loss_line(self, row: Row) -> dict[str, str]:
+        runs = [run["offline"]["actions"] for run in self.results(row)]
+        return {"": row.title} | {
+            history: mean_with_interval([run[history]["loss"] for run in runs], ".3f") if runs else "not run"
+            for history in ("intact", "removed", "swapped")
+        }
+
+
+def path_setting(key: str, path: Path) -> str:
+    """Quoted, because the value is read as YAML."""
+    return f"{key}={json.dumps(str(path), ensure_ascii=False)}"
 
 
 def percent(tasks: Sequence[Any]) -> float:
     return float(100 * sum(task["successes"] for task in tasks) / sum(task["episodes"] for task in tasks))
 
 
-def mean_with_interval(values: list[float], digits: int = 1) -> str:
+def mean_with_interval(values: list[float], style: str) -> str:
     """Student's 95% interval over seeds, which holds the luck of training as well as that of the episodes."""
-    mean = f"{statistics.mean(values):.{digits}f}"
-    if len(values) < len(SEEDS):
-        return f"{mean} ({len(values)} of {len(SEEDS)} seeds)"
-    student_for_three = 4.303
-    return f"{mean} ± {student_for_three * statistics.stdev(values) / math.sqrt(len(values)):.{digits}f}"
+    half_width = STUDENT_FOR_THREE * statistics.stdev(values) / math.sqrt(len(values))
+    return f"{statistics.mean(values):{style}} ± {half_width:{style.lstrip('+')}}"
 
 
 def print_table(title: str, lines: list[dict[str, str]]) -> None:
@@ -231,29 +255,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("runs/study"))
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/bin/tvla")
-    parser.add_argument(
-        "--seeds", type=int, nargs="+", choices=SEEDS, default=SEEDS, help="only these, to share the work"
-    )
     parser.add_argument("--table", action="store_true", help="run nothing")
     arguments = parser.parse_args()
     study = Study(arguments.program.resolve(), arguments.out.resolve())
 
     for rows in [] if arguments.table else TABLES.values():
         for row in rows:
-            for seed in arguments.seeds:
-                print(f"{row.title}, seed {seed}", file=sys.stderr)
+            for seed in SEEDS:
                 study.measure(row, seed)
 
     for title, rows in TABLES.items():
         print_table(title, [study.success_line(row) for row in rows])
     print_table(
         "Flow-matching loss on held-out demonstrations, by treatment of the history",
-        [
-            study.loss_line("The demo's TemporalFlow", "temporal_flow"),
-            study.loss_line("Short run", "flow"),
-            study.loss_line("Short run, no flow loss", "no-flow-loss"),
-            study.loss_line("Short run, raw extra frames", "raw-frames"),
-        ],
+        [study.loss_line(row) for row in OFFLINE_ROWS],
     )
 
 

@@ -48,4 +48,4 @@ policies:
     history: {kind: temporal_flow, decoder_width: 64}
   stream:
     history: {kind: stream}
-    train: {batch: 16}
+    train: {batch: 32}  # windows; with 16, some seeds learn the colours too late
