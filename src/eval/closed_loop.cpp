@@ -67,6 +67,9 @@ void require_fit(const PolicyInfo& policy, const ClosedLoopSettings& settings) {
     reject("the policy acts {} times a second and the environment {}; evaluate a policy trained at that rate",
            policy.fps, environment->fps());
   }
+  if (settings.intervention != Intervention::none && policy.history_frames == 0) {
+    reject("`eval.intervention` would change nothing, because this policy has no history; leave it out");
+  }
   const int room = std::min(policy.replan - 1, policy.horizon - policy.replan);
   if (settings.jitter > room) {
     reject("`eval.jitter` is {}, but replanning every {} steps of a chunk of {} leaves room for at most {}",

@@ -26,7 +26,7 @@ struct ClosedLoopSettings {
   static std::optional<ClosedLoopSettings> read(const Config& eval, std::uint64_t job_seed);
 };
 
-/// Rejects a task that the environment lacks, another rate than the policy's, and more jitter than its chunks allow.
+/// Rejects a task that the environment lacks, and a rate, jitter or intervention that does not suit the policy.
 void require_fit(const PolicyInfo& policy, const ClosedLoopSettings& settings);
 
 /// Makes one more agent, on the thread that will use it.

@@ -129,6 +129,10 @@ TEST(ClosedLoop, RejectsSettingsThatDoNotFit) {
   };
   const ClosedLoopSettings settings{.environment = [] { return std::make_unique<CountingWorld>(); }};
   EXPECT_THAT(test::rejection([&] { run_closed_loop(fast_agent, settings); }), HasSubstr("30 times a second"));
+  EXPECT_THAT(test::rejection([&] {
+                require_fit({.fps = 10}, {.environment = settings.environment, .intervention = Intervention::removed});
+              }),
+              HasSubstr("no history"));
 }
 
 TEST(SuccessRate, HasWilsonsInterval) {  // the worked examples of Newcombe (1998)

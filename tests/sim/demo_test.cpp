@@ -146,6 +146,7 @@ TEST(Demo, AMistypedSettingIsRejectedAndCanBePutRight) {
     EXPECT_EQ(demo(folder / "demo", {setting}).status, 2) << setting;
     EXPECT_FALSE(fs::exists(folder / "demo")) << setting;
   }
+  EXPECT_THAT(demo("", {"sead=1"}).errors, HasSubstr("--out"));
   std::vector<std::string> settings{"record.episodes={colour: 4}", "run=none", "eval.episodes=1", "train.stpes=1"};
   EXPECT_THAT(demo(folder / "demo", settings).errors, HasSubstr("steps"));
   settings.back() = "train.steps=1";

@@ -8,7 +8,8 @@ namespace {
 
 const Command kDemo("demo", "Record, label, train and evaluate three policies on a simulated arm", [](CLI::App& app) {
   const auto folder = std::make_shared<std::optional<fs::path>>();
-  app.add_option("--out", *folder, "The folder to fill (default: runs/demo-<seed>)");
+  app.add_option("--out", *folder, "The folder to fill (default: runs/demo-<seed>)")
+      ->check([](const std::string& text) { return text.empty() ? "is empty; name a folder" : ""; });
   return [folder](const Overrides& overrides) {
     dedicate_process_to_training();
     return sim::run_demo(*folder, overrides);
