@@ -11,6 +11,9 @@ dataset:
   cameras:          # CHANGE. The names are those that the robot will send; a "wrist" camera is never cropped or turned.
     base: observation.images.top
     wrist: observation.images.wrist
+  # If they are not `observation.state` and `action`, name the columns to join:
+  # state: [state.joints, state.gripper]
+  # action: [action.joints, action.gripper]
 
 model:
   horizon: 50  # actions in a chunk; about a second of them
@@ -22,7 +25,8 @@ history:
 
 policy:
   replan: 25
-  # CHANGE: one word for all dimensions, or a list with one for each. A controller checks these against its own.
+  # CHANGE: one word for all dimensions, or a list with one for each. They describe the data and convert nothing: an
+  # SO-101's units are [deg, deg, deg, deg, deg, percent]. A controller checks them against its own.
   state: {kinds: joint_position, units: rad}
   actions:
     kinds: joint_position

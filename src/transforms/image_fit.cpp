@@ -21,8 +21,8 @@ float to_model_range(float byte) { return byte / 255 * 2 - 1; }
 template <typename Method>
 struct Resampler {
   static constexpr int kLanes = 8;
-  using Weight = typename Method::Weight;
-  using Value = typename Method::Value;
+  using Weight = Method::Weight;
+  using Value = Method::Value;
   using Words [[gnu::vector_size(4 * kLanes)]] = std::int32_t;
   using Sums [[gnu::vector_size(4 * kLanes)]] = Weight;
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kLargestAngle = 4 * std::numbers::pi;  // twice the reach of any arm's joint
 constexpr double kNarrowestSpread = 0.1;                // normalised, where the statistics' own data spans 2
+constexpr double kWorryingIdleShare = 0.05;             // of the episodes
 constexpr std::string_view kOwnStatistics =
     "or take statistics from this data by removing `policy.normalization: keep`";
 
@@ -113,7 +114,7 @@ void report_idle_starts(const Corpus& corpus, int horizon) {
   for (const Recording& recording : corpus.recordings) {
     std::vector<Stretch> waits = idle_stretches(recording);
     std::erase_if(waits, [&](const Stretch& stretch) { return stretch.first > 0 || stretch.frames <= horizon; });
-    if (waits.empty()) continue;
+    if (waits.size() < kWorryingIdleShare * recording.episodes().size()) continue;
     const Stretch longest = std::ranges::max(waits, {}, &Stretch::frames);
     logger().warn(
         "{} of the {} episodes of {} begin by standing still for more than a chunk (episode {}: {} frames); a policy "

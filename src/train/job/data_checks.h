@@ -13,7 +13,7 @@ void require_statistics_to_fit(const PolicySpec& spec, const Corpus& corpus);
 /// Warns of a camera that reads the column which another is named after, or the same column as another.
 void report_crossed_cameras(const Corpus& corpus);
 
-/// Warns of episodes that begin by standing still for more than a chunk, which teaches a policy never to start.
+/// Warns if many episodes begin by standing still for more than a chunk, which teaches a policy never to start.
 void report_idle_starts(const Corpus& corpus, int horizon);
 
 }  // namespace tvla

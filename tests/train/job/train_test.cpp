@@ -82,8 +82,8 @@ TEST(Train, TheOtherSettingsShowInTheRunAndTheBundle) {
                              "train.save_every=2", "train.keep=3", "train.tokenizer=" + tokenizer.string(),
                              "policy.replan=3", "policy.resize=bilinear",
                              "policy.state={names: [a, b], kinds: [joint_position, gripper], units: [rad, m]}"});
-  std::vector<std::pair<int, bool>> logged;
-  for (const TrainingPoint& point : result.curve) logged.emplace_back(point.step, point.held_out_loss.has_value());
+  std::map<std::int64_t, bool> logged;  // whether the step was validated
+  for (const TrainingPoint& point : result.curve) logged[point.step] = point.held_out_loss.has_value();
   EXPECT_EQ(logged, (decltype(logged){{1, false}, {3, false}, {4, true}, {6, false}, {7, true}}));
   EXPECT_EQ(list_checkpoints(workshop.folder / "out/train").front().filename(), "checkpoint-0000000004.safetensors");
   const Bundle bundle = Bundle::open(result.bundle);
