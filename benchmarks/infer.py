@@ -64,7 +64,7 @@ def main() -> None:
         for precision in arguments.precisions:
             options = ["--workload", name, "--precision", precision, "--repeats", arguments.repeats]
             result = peer.tvla(arguments.tvla, "bench", "infer", "--stages", *options)
-            ms, floor = result["median_ms"], result["arithmetic_ms"]
+            ms, floor = result["median_ms"], result["floor_ms"]
             stages = ", ".join(f"{part} {s['ms']:.0f} / {s['floor_ms']:.0f}" for part, s in result["stages"].items())
             print(
                 f"| {name} | tvla, {precision} | {ms:.0f} | {rival_ms / ms:.2f}x | {floor:.0f} | {stages} |", flush=True

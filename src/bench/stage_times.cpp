@@ -11,7 +11,8 @@ namespace tvla {
 namespace {
 
 struct Work {
-  double flop = 0;
+  double product_flop = 0;
+  double attention_flop = 0;
   double weights = 0;  // that are read
 };
 
@@ -33,24 +34,24 @@ double layer_weights(const LanguageConfig& heads, double width, double mlp) {
 Work vision_work(const ModelConfig& model, double images) {
   const VisionConfig& vision = model.vision;
   const double width = vision.width;
+  const double tokens = images * vision.patches();
   const double weights =
       width * (vision.depth * (4 * width + 2 * vision.mlp) + 3 * vision.patch * vision.patch + model.language.width);
-  return {images * vision.patches() * (2 * weights + 4 * width * vision.depth * vision.patches()), weights};
+  return {2 * weights * tokens, 4 * width * vision.depth * vision.patches() * tokens, weights};
 }
 
 // The last layer stops at its keys and values.
 Work prefix_work(const LanguageConfig& language, const Layout& layout) {
   const double weights = (language.depth - 1) * layer_weights(language, language.width, language.mlp) +
                          qkv_weights(language, language.width);
-  return {2 * weights * static_cast<double>(layout.rows.back().end()) +
-              (language.depth - 1) * attention_flop(layout, language),
-          weights};
+  return {2 * weights * static_cast<double>(layout.rows.back().end()),
+          (language.depth - 1) * attention_flop(layout, language), weights};
 }
 
 Work expert_work(const ModelConfig& model, const Layout& layout) {
   const double passes = model.steps * model.language.depth;
   const double weights = passes * layer_weights(model.language, model.expert.width, model.expert.mlp);
-  return {2 * weights * model.horizon + passes * attention_flop(layout, model.language), weights};
+  return {2 * weights * model.horizon, passes * attention_flop(layout, model.language), weights};
 }
 
 /// Ascending, after one run to warm up.
@@ -68,7 +69,8 @@ std::vector<double> milliseconds_of(const std::function<void()>& work, at::Devic
 }
 
 struct Rates {
-  double flop_per_ms;
+  double product_flop_per_ms;
+  double attention_flop_per_ms;  // which is never in 8 bits
   double bytes_per_ms;
 };
 
@@ -86,11 +88,16 @@ Rates measure_rates(const Engine& engine) {
   const LanguageConfig& language = engine.spec.model.language;
   const auto bf16 = at::device(engine.device).dtype(at::kBFloat16);
   const Tensor weight = at::randn({2L * language.mlp, language.width}, bf16);
-  const std::unique_ptr<Linear> product = pack_linear(weight, {}, engine.precision, engine.device);
-  const Tensor tokens = at::randn({kTokens, language.width}, bf16).to(activation_type(engine.precision, engine.device));
+  const at::ScalarType type = activation_type(engine.precision, engine.device);
+  const Tensor tokens = at::randn({kTokens, language.width}, bf16).to(type);
+  const auto rate_in = [&](Precision precision) {
+    const std::unique_ptr<Linear> product = pack_linear(weight, {}, precision, engine.device);
+    return static_cast<double>(2 * kTokens * weight.numel()) / best([&] { (*product)(tokens); });
+  };
+  const Precision wide = type == at::kFloat ? Precision::fp32 : Precision::bf16;
+  const double rate = rate_in(engine.precision);
   const Tensor memory = at::ones({kBytes / 4}, bf16.dtype(at::kFloat));
-  return {static_cast<double>(2 * kTokens * weight.numel()) / best([&] { (*product)(tokens); }),
-          kBytes / best([&] { memory.sum(); })};
+  return {rate, wide == engine.precision ? rate : rate_in(wide), kBytes / best([&] { memory.sum(); })};
 }
 
 double bytes_per_weight(Precision precision) {
@@ -110,14 +117,14 @@ Json time_stages(const Engine& engine, int prompt_tokens, int repeats) {
   const auto random = [&](at::IntArrayRef shape) { return at::randn(shape, at::device(engine.device)); };
 
   const Rates rates = measure_rates(engine);
-  Json result = {{"product_gflop_per_s", rates.flop_per_ms / 1e6}, {"read_gb_per_s", rates.bytes_per_ms / 1e6}};
+  Json result = {{"product_gflop_per_s", rates.product_flop_per_ms / 1e6}, {"read_gb_per_s", rates.bytes_per_ms / 1e6}};
   const auto time = [&](const char* name, Work work, const std::function<void()>& stage) {
-    const double arithmetic = work.flop / rates.flop_per_ms;
+    const double arithmetic =
+        work.product_flop / rates.product_flop_per_ms + work.attention_flop / rates.attention_flop_per_ms;
     const double floor = std::max(arithmetic, work.weights * bytes_per_weight(engine.precision) / rates.bytes_per_ms);
     result["stages"][name] = {{"ms", milliseconds_of(stage, engine.device, repeats)[repeats / 2]},
-                              {"gflop", work.flop / 1e9},
+                              {"gflop", (work.product_flop + work.attention_flop) / 1e9},
                               {"floor_ms", floor}};
-    result["arithmetic_ms"] = result.value("arithmetic_ms", 0.0) + arithmetic;
     result["floor_ms"] = result.value("floor_ms", 0.0) + floor;
   };
 

@@ -7,7 +7,11 @@ std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; 
 
 // oneDNN's widest kernel has 64 outputs. Wider tiles reread the input less, if enough of them remain to share out.
 std::int64_t tile_width(std::int64_t outputs) {
-  return outputs % 512 == 0 && outputs >= 4096 ? TiledLinear::kWidestTile : std::min<std::int64_t>(outputs, 64);
+  constexpr std::int64_t kFewestTiles = 16;
+  for (std::int64_t width = TiledLinear::kWidestTile; width > 64; width /= 2) {
+    if (outputs % (2 * width) == 0 && outputs >= kFewestTiles * width) return width;
+  }
+  return std::min<std::int64_t>(outputs, 64);
 }
 
 // Rows are cut to keep a tile's sums in the cache, and further only if threads would otherwise be idle.
