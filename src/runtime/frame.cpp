@@ -30,6 +30,26 @@ void check_state(const PolicyInfo& info, std::span<const double> state) {
   }
 }
 
+// A wrong unit moves many values at once, by a large factor. A knock or a joint that was still in training does not.
+void check_scale(const ActionSpace& space, std::span<const double> state, std::span<const double> normalized) {
+  constexpr double kFactor = 5;
+  const Normalizer& trained = space.state_normalizer;
+  if (trained.method == Normalization::identity) return;
+  std::vector<std::string> far;
+  for (std::size_t i = 0; i < normalized.size(); ++i) {
+    const double low = trained.low[i];
+    const double high = low + trained.range[i];
+    const double beyond = (std::abs(normalized[i]) - 1) * trained.range[i] / 2;
+    const double size = std::max({std::abs(low), std::abs(high), trained.range[i], 1.0});
+    if (beyond > kFactor * size && space.state[i].kind != Quantity::continuous_joint_position)
+      far.push_back(fmt::format("`{}` is {:.4g}, against {:.3g} to {:.3g}", space.state[i].name, state[i], low, high));
+  }
+  if (far.size() >= 2 && 3 * far.size() >= normalized.size()) {
+    reject("the state is far outside all that the policy was trained on; is it in other units, such as degrees? {}",
+           fmt::join(far, "; "));
+  }
+}
+
 Tensor fit(const Engine& engine, const CameraSpec& camera, const ImageView& view) try {
   const int side = engine.spec.model.vision.image_size;
   if (!engine.device.is_cpu()) return fit_on_device(engine.spec.images, view, camera.flip, side, engine.device);
@@ -61,7 +81,9 @@ Frame make_frame(const Engine& engine, const Observation& observation, const std
   }
   if (!only_camera) {
     check_state(engine.info, observation.state);
-    frame.moment.prompt = engine.tokenizer.prompt(instruction, spec.space.encode_state(observation.state), spec.prompt);
+    const std::vector<double> normalized = spec.space.encode_state(observation.state);
+    check_scale(spec.space, observation.state, normalized);
+    frame.moment.prompt = engine.tokenizer.prompt(instruction, normalized, spec.prompt);
   }
   return frame;
 }

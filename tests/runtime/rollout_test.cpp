@@ -226,5 +226,16 @@ TEST(Policy, NeverFallsBackFromADeviceOrPrecision) {
       HasSubstr("fp8 needs"));
 }
 
+TEST(Rollout, RefusesAStateInDegreesButNotOneWildValue) {
+  const test::TinyPolicy tiny({"state.normalization={method: quantile, low: [-1, 0.5, 0], range: [2, 0.001, 0.08]}"});
+  Rollout rollout(tiny.load());
+  rollout.reset("open the drawer");
+  test::TinyFrame frame(0);
+  frame.observation.state = {-35, 29, 0.04};
+  EXPECT_THAT(test::rejection([&] { rollout.act(frame.observation); }), ::testing::HasSubstr("`elbow` is 29"));
+  frame.observation.state = {-35, 2, 1};
+  EXPECT_EQ(rollout.act(frame.observation).rows(), 6);
+}
+
 }  // namespace
 }  // namespace tvla
