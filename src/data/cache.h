@@ -28,6 +28,15 @@ class Cache {
     return entries_.front().second;
   }
 
+  void forget(const std::string& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = positions_.find(key);
+    if (found == positions_.end()) return;
+    spent_ -= found->second->second->cost();
+    entries_.erase(found->second);
+    positions_.erase(found);
+  }
+
  private:
   using Entries = std::list<std::pair<std::string, std::shared_ptr<const Value>>>;
 

@@ -12,6 +12,7 @@ inline void dedicate_process_to_training() {
   // kernel, and faulting them in again takes as long as the arithmetic.
   ::mallopt(M_MMAP_MAX, 0);
   ::mallopt(M_TRIM_THRESHOLD, -1);
+  ::mallopt(M_TOP_PAD, 64 << 20);      // the size of another thread's heap, which is otherwise unmapped once empty
   std::cout.rdbuf(std::cerr.rdbuf());  // Gloo announces itself there, and standard output is for the result
 }
 

@@ -46,7 +46,7 @@ Window window_of(const BatchMaker& maker, const Sample& sample, ImageId& next_im
 
 std::optional<FittedFrames::Pair> pair_of(const History& history, const Sample& sample, int camera) {
   if (!sample.twin) return std::nullopt;
-  FittedFrames::Pair pair{sample.twin->pair};
+  FittedFrames::Pair pair{sample.twin->pair, sample.twin->is_earlier};
   for (const auto* window : {&sample.frames, &sample.twin->frames}) {
     for (std::size_t slot = 0; slot < window->size(); ++slot) {
       if ((*window)[slot] && is_seen(history, camera, slot, window->size())) pair.frames.insert(*(*window)[slot]);

@@ -16,6 +16,7 @@ struct Sample {
   /// The sample one frame away that is trained on some steps earlier or later, and is decoded together with this one.
   struct Twin {
     std::int64_t pair = 0;  ///< The same number in both.
+    bool is_earlier = false;
     std::vector<std::optional<int>> frames;
   };
   std::optional<Twin> twin;

@@ -30,8 +30,9 @@ void FittedFrames::read(int episode, int camera, std::span<const int> frames, st
     for (std::size_t i = 0; i < frames.size(); ++i) expand(clip.bytes, frames[i], out[i]);
   } else if (pair && fits_in_bytes(spec_.images)) {
     const std::vector both(pair->frames.begin(), pair->frames.end());
-    const auto bytes =
-        pairs_.get(fmt::format("{}/{}", pair->number, camera), [&] { return fit_to_bytes(episode, camera, both); });
+    const std::string key = fmt::format("{}/{}", pair->number, camera);
+    const auto bytes = pairs_.get(key, [&] { return fit_to_bytes(episode, camera, both); });
+    if (pair->is_last_use) pairs_.forget(key);
     for (std::size_t i = 0; i < frames.size(); ++i)
       expand(*bytes, std::ranges::find(both, frames[i]) - both.begin(), out[i]);
   } else {

@@ -14,10 +14,11 @@ class FittedFrames {
   /// All that two samples take from a camera. The first to ask decodes for both.
   struct Pair {
     std::int64_t number = 0;
+    bool is_last_use = false;
     std::set<int> frames;
   };
 
-  /// The latest `pairs` pairs are kept.
+  /// At most `pairs` pairs wait for their second use.
   FittedFrames(const Corpus& corpus, const PolicySpec& spec, double cache_bytes, int pairs = 0);
 
   /// `camera` is the policy's. Each frame goes to its own [side, side, 3].

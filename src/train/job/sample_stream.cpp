@@ -66,7 +66,7 @@ Sample SampleStream::one_of_a_pair(std::int64_t n) const {
     const int frame = 2 * place.index + (second == (shared % 2 == 0) ? 1 : 0);
     return window_at(place.episode, std::min(frame, corpus_.episodes[place.episode].length - 1), shared);
   };
-  return {place.episode, window(is_second), seed_of(n), Sample::Twin{pair, window(!is_second)}};
+  return {place.episode, window(is_second), seed_of(n), Sample::Twin{pair, is_second, window(!is_second)}};
 }
 
 std::int64_t SampleStream::frames() const {
