@@ -29,12 +29,12 @@ TESTS = {
     "Golden cases": ("interop_tests", "*Golden.ImportAndReplay*"),
     "A training step against the CPU's": ("train_tests", "*OnTheTestDevice*"),
 }
-RECOMPUTE = ("train.micro_batch=4", "train.recompute=true")
+FULL = ("--set", "train.batch=32", "--set", "train.ema=0")
 TRAINING = {
-    "Full fine-tuning": ("train.micro_batch=8", "train.ema=0"),
-    "Fine-tuning, temporal_flow": (*RECOMPUTE, "history.kind=temporal_flow"),
-    "Fine-tuning, stream": (*RECOMPUTE, "history.kind=stream"),
-    "LoRA": (*RECOMPUTE, "train.lora.rank=16", "train.ema=0"),
+    "Full fine-tuning": (*FULL, "--set", "train.micro_batch=8"),
+    "Fine-tuning, temporal_flow": (*FULL, "--recipe", "temporal_flow_libero"),
+    "Fine-tuning, stream": (*FULL, "--recipe", "streampi_libero"),
+    "The 24 GB LoRA recipe": ("--recipe", "lora_24gb"),
 }
 
 Row = tuple[str, Callable[[], str]]
@@ -111,8 +111,8 @@ class Check:
         self.bench("infer", ["--repeats", "1", "--save", self.scratch / "bundle"], [])
         return f"{self.bench('infer', ['--repeats', '1', '--bundle', self.scratch / 'bundle'], [])['load_s']:.1f} s"
 
-    def train(self, settings: tuple[str, ...]) -> str:
-        result = self.bench("train", ["--steps", "3"], ["train.batch=32", *settings])
+    def train(self, options: tuple[str, ...]) -> str:
+        result = self.bench("train", ["--steps", "3", *options], [])
         return f"{result['samples_per_s']:.1f} samples/s; {result.get('peak_device_gb', result['peak_host_gb']):.1f} GB"
 
     def rows(self, part: str) -> Iterator[Row]:
@@ -127,7 +127,7 @@ class Check:
                         yield f"{workload}, {precision}, {history}", partial(self.infer, workload, precision, history)
             yield "Loading a bundle", self.load
         else:
-            yield from ((title, partial(self.train, settings)) for title, settings in TRAINING.items())
+            yield from ((title, partial(self.train, options)) for title, options in TRAINING.items())
 
 
 def main() -> int:

@@ -1,10 +1,10 @@
 #include "bench/infer.h"
 
 #include <ATen/DeviceAccelerator.h>
-#include <sys/resource.h>
 
 #include <chrono>
 
+#include "bench/peak_memory.h"
 #include "bench/random_weights.h"
 #include "bench/stage_times.h"
 #include "core/errors.h"
@@ -144,12 +144,6 @@ class Episode {
 void run(std::span<Episode> episodes, int repeats) {
   Progress progress("timing", repeats + 1);
   for (int i = 0; i <= repeats; ++i, progress.advance()) std::ranges::for_each(episodes, &Episode::call);
-}
-
-double peak_memory_gb() {
-  rusage usage{};
-  ::getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e9;
 }
 
 Policy load_with(InferBenchmark benchmark, const std::function<void(PolicyOptions&)>& change) {

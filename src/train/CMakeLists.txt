@@ -6,8 +6,10 @@ target_include_directories(tvla_train SYSTEM PRIVATE ${SENTENCEPIECE_INCLUDE_DIR
 set_source_files_properties(ranks.cpp PROPERTIES COMPILE_OPTIONS "-idirafter${CMAKE_CURRENT_SOURCE_DIR}/gloo_declarations")
 if(TARGET torch_cuda)
   # c10d's classes hold NCCL's structs, so the header must be that of LibTorch's own NCCL, which pip puts beside it.
-  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${Torch_DIR}/../../../../nvidia/nccl/include REQUIRED)
-  target_include_directories(tvla_train SYSTEM BEFORE PRIVATE ${NCCL_INCLUDE_DIR})
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${Torch_DIR}/../../../../nvidia/nccl/include)
+  if(NCCL_INCLUDE_DIR)  # a Jetson's LibTorch has no NCCL
+    target_include_directories(tvla_train SYSTEM BEFORE PRIVATE ${NCCL_INCLUDE_DIR})
+  endif()
 endif()
 find_package(dnnl 3 CONFIG QUIET)
 find_package(hwy 1.2 CONFIG QUIET)
@@ -16,7 +18,6 @@ if(dnnl_FOUND AND hwy_FOUND)
   target_link_libraries(tvla_train PRIVATE hwy::hwy)
   set_source_files_properties(cpu/gradient_simd.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
-tvla_add_commands(train FILES bench_train.cpp LINK tvla::train)
 tvla_add_tests(train FOLDERS train LINK tvla::train tvla_torch PRECOMPILE <ATen/ATen.h>)
 
 if(NOT TVLA_DATA)
@@ -25,11 +26,7 @@ endif()
 
 tvla_add_folders(tvla_train src train/job eval report)
 target_link_libraries(tvla_train PUBLIC tvla::labels)
-if(TVLA_COMMAND)
-  target_sources(tvla_train_commands PRIVATE ${PROJECT_SOURCE_DIR}/tools/commands/train.cpp
-                                             ${PROJECT_SOURCE_DIR}/tools/commands/eval.cpp
-                                             ${PROJECT_SOURCE_DIR}/tools/commands/bench_load.cpp)
-endif()
+tvla_add_commands(train FILES train.cpp eval.cpp bench_load.cpp LINK tvla::train)
 if(TVLA_TESTS)
   tvla_add_folders(train_tests tests train/job eval)
   find_package(HighFive REQUIRED)

@@ -1,4 +1,4 @@
-#include "train/bench_train.h"
+#include "bench/train.h"
 
 #include "command.h"
 #include "training_process.h"

@@ -1,8 +1,8 @@
-#include "train/bench_train.h"
+#include "bench/train.h"
 
 #include <c10/core/CachingDeviceAllocator.h>
-#include <sys/resource.h>
 
+#include "bench/peak_memory.h"
 #include "core/errors.h"
 #include "core/progress.h"
 #include "train/cores.h"
@@ -18,12 +18,6 @@ Tensor quick_value(const ParameterInfo& info) {
   if (info.shape.size() != 2 || info.shape[0] <= kRows) return starting_value(info, 0);
   const Tensor rows = starting_value({info.name, {kRows, info.shape[1]}, Start::fan_in}, 0).to(at::kBFloat16);
   return rows.repeat({(info.shape[0] + kRows - 1) / kRows, 1}).narrow(0, 0, info.shape[0]);
-}
-
-double peak_host_gigabytes() {
-  rusage usage{};
-  ::getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * 1024 / 1e9;
 }
 
 }  // namespace
@@ -68,7 +62,7 @@ Json bench_train(const Config& config, int camera_count, int prompt_tokens, int 
                  {"history", history->kind()},
                  {"device", settings.device.str()},
                  {"precision", settings.compute_type == at::kFloat ? "fp32" : "bf16"},
-                 {"peak_host_gb", peak_host_gigabytes()}};
+                 {"peak_host_gb", peak_memory_gb()}};
   if (settings.device.is_cuda()) {
     const auto statistics = at::getDeviceAllocator(at::kCUDA)->getDeviceStats(settings.device.index());
     result["peak_device_gb"] = statistics.reserved_bytes[0].peak / 1e9;
