@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <ranges>
 
 #include "core/errors.h"
 #include "core/progress.h"
@@ -28,14 +29,25 @@ std::string describe(const ProgressReport& report) {
                      report.total, time, report.note);
 }
 
-void draw_progress(const ProgressReport& report, bool redraw) {
+// Jobs that run side by side share the one line that can be redrawn.
+void redraw_progress(const ProgressReport& report) {
+  static std::mutex mutex;
+  static std::map<std::string, std::string> running;  // a few words on each, by title
+  const std::scoped_lock lock(mutex);
+  const std::string title(report.title);
+  running[title] = fmt::format("{} {}%", title, 100 * report.done / std::max<std::int64_t>(report.total, 1));
+  if (report.finished || running.size() == 1) {
+    fmt::print(stderr, "{}{}{}", kClearLine, describe(report), report.finished ? "\n" : "");
+  } else {
+    fmt::print(stderr, "{}{}", kClearLine, fmt::join(std::views::values(running), ", "));
+  }
+  if (report.finished) running.erase(title);
+}
+
+void log_progress(const ProgressReport& report) {
   static std::mutex mutex;
   static std::map<std::string, double> last_line;  // seconds into each running job
   const std::scoped_lock lock(mutex);
-  if (redraw) {
-    fmt::print(stderr, "{}{}{}", kClearLine, describe(report), report.finished ? "\n" : "");
-    return;
-  }
   const std::string title(report.title);
   if (report.finished || report.seconds - last_line[title] >= kSecondsBetweenLines) {
     fmt::print(stderr, "{}\n", describe(report));
@@ -84,7 +96,7 @@ void report_to_terminal() {
     const std::string_view label = level == LogLevel::error ? "error: " : level == LogLevel::warning ? "warning: " : "";
     fmt::print(stderr, "{}{}{}\n", redraw ? kClearLine : "", label, message);
   });
-  set_progress_handler([redraw](const ProgressReport& report) { draw_progress(report, redraw); });
+  set_progress_handler(redraw ? redraw_progress : log_progress);
 }
 
 void print_result(const Json& result, bool as_json) {
