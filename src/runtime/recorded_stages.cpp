@@ -50,9 +50,9 @@ class RecordedStages final : public Stages {
       return recording;
     };
     // Largest first, so that the others fit into its working memory.
-    for (auto bucket = buckets.language.rbegin(); bucket != buckets.language.rend(); ++bucket) {
-      language_[*bucket] = record([&] {
-        return eager.encode(tokens_.narrow(0, 0, bucket->tokens), pass_.layout(*bucket), pass_.context(*bucket), {})
+    for (const Bucket bucket : std::views::reverse(buckets.language)) {
+      language_[bucket] = record([&] {
+        return eager.encode(tokens_.narrow(0, 0, bucket.tokens), pass_.layout(bucket), pass_.context(bucket), {})
             .outputs;
       });
     }

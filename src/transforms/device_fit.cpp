@@ -22,7 +22,7 @@ Tensor resample_first_axis(const Tensor& image, int outputs, bool reversed) {
   const Tensor taps =
       upload((at::tensor(filter.first).unsqueeze(1) + at::arange(filter.width)).flatten(), image.device());
   const Tensor weights = upload(at::tensor(filter.weights), image.device()).view({-1, 1, 1});
-  const Tensor sums =
+  Tensor sums =
       (image.index_select(0, taps) * weights).unflatten(0, {outputs, -1}).sum(1, false, weights.scalar_type());
   if constexpr (std::is_same_v<Method, Antialiased>) {
     return at::bitwise_right_shift(sums + (1 << (Method::kBits - 1)), Method::kBits).clamp_max(255);

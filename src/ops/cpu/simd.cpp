@@ -35,8 +35,10 @@ HWY_INLINE Vector rough_power_of_two(Vector x) {
   const Vector clamped = hn::Clamp(x, all(-100), all(100));
   const Vector whole = clamped + rounder;
   const Vector f = clamped - (whole - rounder);
+  // NOLINTNEXTLINE(modernize-use-std-numbers): a minimax fit, whose linear term is only near ln 2
+  constexpr float kFit[] = {0.9999281F, 0.6932610F, 0.2426111F, 0.0551716F};
   const Vector power =
-      hn::MulAdd(hn::MulAdd(hn::MulAdd(f, all(0.0551716F), all(0.2426111F)), f, all(0.6932610F)), f, all(0.9999281F));
+      hn::MulAdd(hn::MulAdd(hn::MulAdd(f, all(kFit[3]), all(kFit[2])), f, all(kFit[1])), f, all(kFit[0]));
   return hn::BitCast(kFloats, hn::BitCast(kInts, power) + hn::ShiftLeft<23>(hn::BitCast(kInts, whole)));
 }
 
