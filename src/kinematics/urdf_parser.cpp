@@ -84,7 +84,10 @@ std::shared_ptr<const urdf::ModelInterface> parse_urdf(const fs::path& file) {
   if (!model || std::ranges::any_of(errors.messages, loses_geometry)) {
     reject("{} is not a valid URDF: {}", file.string(), fmt::join(errors.messages, "; "));
   }
-  return model;
+  // Links own their children, so those of a loop would keep each other alive.
+  return {model.get(), [model](const urdf::ModelInterface*) {
+            for (const auto& [name, link] : model->links_) link->child_links.clear();
+          }};
 }
 
 }  // namespace tvla

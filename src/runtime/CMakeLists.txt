@@ -6,7 +6,8 @@ find_path(SENTENCEPIECE_INCLUDE_DIR sentencepiece_processor.h REQUIRED)
 # What a target needs to include the internal headers of the runtime.
 # Without OpenMP, at::parallel_for silently runs on one core.
 add_library(tvla_torch INTERFACE)
-target_link_libraries(tvla_torch INTERFACE torch OpenMP::OpenMP_CXX)
+# libstdc++ comes first, because pip's libtorch.so exports a std::filesystem::remove_all that crashes.
+target_link_libraries(tvla_torch INTERFACE stdc++ torch OpenMP::OpenMP_CXX)
 
 tvla_add_library(runtime
   FOLDERS ops model model/history transforms bundle runtime

@@ -65,7 +65,8 @@ Tensor fit(const Engine& engine, const CameraSpec& camera, const ImageView& view
 Frame make_frame(const Engine& engine, const Observation& observation, const std::string& instruction,
                  ImageId first_image, bool only_history) {
   const PolicySpec& spec = engine.spec;
-  const std::optional<int> only_camera = only_history ? spec.history->needs().only_camera : std::nullopt;
+  const std::optional<int>& history_camera = spec.history->needs().only_camera;
+  const bool one_image = only_history && history_camera;
   const std::vector<const ImageView*> views = views_by_camera(spec, observation);
 
   Frame frame{observation.time,
@@ -74,12 +75,12 @@ Frame make_frame(const Engine& engine, const Observation& observation, const std
               Tensors(views.size())};
   for (int i = 0; i < std::ssize(views); ++i) {
     const CameraSpec& camera = spec.cameras[i];
-    if ((only_camera && *only_camera != i) || (views[i] == nullptr && camera.optional)) continue;
+    if ((one_image && history_camera != i) || (views[i] == nullptr && camera.optional)) continue;
     if (views[i] == nullptr) reject("the observation has no image from camera `{}`", camera.name);
     frame.moment.images[i] = first_image + i;
     frame.pixels[i] = fit(engine, camera, *views[i]);
   }
-  if (!only_camera) {
+  if (!one_image) {
     check_state(engine.info, observation.state);
     const std::vector<double> normalized = spec.space.encode_state(observation.state);
     check_scale(spec.space, observation.state, normalized);

@@ -81,6 +81,9 @@ class Rollout::Impl {
           plan_actions(*engine_, *request, context, noise(options, seed), observation.state, options.guidance);
     });
 
+    // Rounding depends on which images share a batch, and a past image must give the same bits whether or not it was a
+    // call's.
+    if (engine_->spec.history->needs().only_camera) std::ranges::fill(present->tokens, Tensor());
     timeline_.add(present);
     expect_call_at(observation.time + info().replan / rate_);
     return chunk;

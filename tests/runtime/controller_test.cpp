@@ -158,7 +158,7 @@ void expect_every_thread_on_the_workers_cores(const RolloutOptions& rollout) {
     EXPECT_TRUE(is_placed || before.contains(thread));
     team += is_placed ? 1 : 0;
   }
-  EXPECT_GE(team, 3);
+  EXPECT_GE(team, 2);  // GNU's OpenMP ends the threads that its last region did not need
 }
 
 TEST(ControlledRolloutThreads, EveryComputeThreadKeepsToTheWorkersCores) {

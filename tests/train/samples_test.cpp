@@ -25,7 +25,9 @@ TEST(SampleOrder, EachEpochIsAnotherPermutation) {
       EXPECT_TRUE(std::ranges::is_permutation(seen, all));
       epochs.insert(seen);
     }
-    if (frames > 2) EXPECT_EQ(epochs.size(), 4);
+    if (frames > 2) {
+      EXPECT_EQ(epochs.size(), 4);
+    }
   }
 }
 

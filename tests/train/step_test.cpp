@@ -1,3 +1,4 @@
+#include "ops/fused.h"
 #include "train/toy.h"
 
 namespace tvla::test {
@@ -32,6 +33,7 @@ TEST_P(Step, FusedGradientsAreThoseOfThePlainOps) {
 }
 
 TEST_P(Step, FusedBf16GradientsAreCloseToFloat32) {
+  if (fused_ops(at::kCPU) == nullptr) GTEST_SKIP() << "this build has no fused ops";
   toy.settings.compute_type = at::kBFloat16;
   expect_fused_matches_plain(toy, 3, 0.1);
 }
@@ -104,9 +106,12 @@ TEST_P(Step, MergedAdaptersActAsTheTrainedModelAndTheRestStaysBitIdentical) {
   EXPECT_LT(plain.measure(batches), 0.9 * before);
   for (const ParameterInfo& each : list_parameters(toy.model, toy.history->needs())) {
     const bool unchanged = merged(each).equal(Toy::start(each));
-    if (each.name.starts_with("vision") || each.name.find("norm") != std::string::npos)
+    if (each.name.starts_with("vision") || each.name.find("norm") != std::string::npos) {
       EXPECT_TRUE(unchanged) << each.name;
-    if (each.name.ends_with("qkv.weight") && !each.name.starts_with("vision")) EXPECT_FALSE(unchanged) << each.name;
+    }
+    if (each.name.ends_with("qkv.weight") && !each.name.starts_with("vision")) {
+      EXPECT_FALSE(unchanged) << each.name;
+    }
   }
 }
 
