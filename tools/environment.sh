@@ -31,9 +31,9 @@ install_dependencies() {
   echo "$pins" >"$prefix/tvla-pins"
 }
 
-# Arguments go to CMake.
+# Only the first time; arguments go to CMake.
 configure() {
-  [[ -f $build/build.ninja && $# -eq 0 ]] && return
+  [[ -f $build/build.ninja ]] && return
   cmake -S "$root" -B "$build" -G Ninja -DCMAKE_MESSAGE_LOG_LEVEL=ERROR -Wno-author -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_LINKER_TYPE=MOLD \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS='-Xclang -fno-pch-timestamp' \
