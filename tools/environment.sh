@@ -31,15 +31,20 @@ install_dependencies() {
   echo "$pins" >"$prefix/tvla-pins"
 }
 
-# Only the first time; arguments go to CMake.
+# Only the first time, and when the pins have changed; arguments go to CMake.
 configure() {
-  [[ -f $build/build.ninja ]] && return
-  cmake -S "$root" -B "$build" -G Ninja -DCMAKE_MESSAGE_LOG_LEVEL=ERROR -Wno-author -DCMAKE_BUILD_TYPE=Release \
+  [[ -f $build/build.ninja ]] && cmp --silent "$prefix/tvla-pins" "$build/tvla-pins" && return
+  # Conda's files keep the times at which they were packed, so Ninja cannot tell that they are new.
+  if [[ -f $build/build.ninja ]]; then ninja -C "$build" -t clean >&2; fi
+  cmake --fresh -S "$root" -B "$build" -G Ninja -DCMAKE_MESSAGE_LOG_LEVEL=ERROR -Wno-author -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_LINKER_TYPE=MOLD \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS='-Xclang -fno-pch-timestamp' \
     -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "$@" >&2
+  cp "$prefix/tvla-pins" "$build/tvla-pins"
 }
 
 install_dependencies
 export PATH=$prefix/bin:$PATH
+# LibTorch would hand nvcc our clang, which is newer than nvcc accepts.
+export CUDAHOSTCXX=$prefix/bin/x86_64-conda-linux-gnu-g++
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime

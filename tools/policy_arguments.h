@@ -5,7 +5,7 @@
 
 namespace tvla {
 
-/// Adds --device, --precision and --threads, for a subcommand that runs a policy.
+/// Adds --device, --precision, --threads and --no-fused, for a subcommand that runs a policy.
 inline void add_policy_arguments(CLI::App& app, PolicyOptions& options) {
   std::map<std::string, Precision> precisions;
   for (const auto& [name, value] : kPrecisions) precisions.emplace(name, value);
@@ -15,6 +15,7 @@ inline void add_policy_arguments(CLI::App& app, PolicyOptions& options) {
          "By default bf16 where the hardware has it")
       ->check(CLI::IsMember(precisions));
   app.add_option("--threads", options.threads, "By default every core");
+  app.add_flag("!--no-fused", options.fused, "Run LibTorch's plain ops in place of tvla's kernels");
 }
 
 }  // namespace tvla

@@ -23,6 +23,8 @@ struct PolicyOptions {
   Precision precision = Precision::automatic;
   int threads = 0;                    ///< For one call on the CPU; 0 means every core that the process may use.
   std::vector<std::string> settings;  ///< "key=value" over the bundle's policy.yaml, such as "history.frames=3".
+  bool fused =
+      true;  ///< If false, LibTorch's plain ops run in place of tvla's kernels. That is slower, and has no int8.
 };
 
 class Engine;

@@ -4,6 +4,8 @@
 
 #include <chrono>
 
+#include "bench/kernel_times.h"
+#include "bench/launch_count.h"
 #include "bench/peak_memory.h"
 #include "bench/random_weights.h"
 #include "bench/stage_times.h"
@@ -100,23 +102,30 @@ class Episode {
     rollout_.reset(instruction);
   }
 
-  /// Goes on to the next call that has a full history, and makes it.
-  void call() {
-    const int due = call_ms.empty() ? engine_->info.history_frames : frame_ - 1 + engine_->info.replan;
+  /// Goes on to the next call that has a full history, and does the work that comes before it.
+  void advance() {
+    const int due = frame_ == 0 ? engine_->info.history_frames : frame_ - 1 + engine_->info.replan;
     for (; frame_ < due; ++frame_) rollout_.observe(observation());
-    const Observation present = observation();
-    ++frame_;
-    rollout_.expect_call_at(present.time);
+    rollout_.expect_call_at(observation().time);
     const auto idle = Clock::now();
     while (prepare_ && rollout_.prepare()) {
     }
     if (!engine_->device.is_cpu()) at::accelerator::synchronizeDevice(engine_->device.index());
     prepare_ms.push_back(milliseconds_since(idle));
+  }
 
+  void act() {
+    const Observation present = observation();
+    ++frame_;
     const auto start = Clock::now();
     const ActionChunk chunk = rollout_.act(present);
     call_ms.push_back(milliseconds_since(start));
     actions.insert(actions.end(), chunk.values.begin(), chunk.values.end());
+  }
+
+  void call() {
+    advance();
+    act();
   }
 
   std::vector<double> call_ms;
@@ -192,12 +201,36 @@ std::pair<Json, Tensor> time_calls(const InferBenchmark& benchmark) {
     result["history_cost"] = quantile_of(warm(timed.call_ms) / warm(episodes.back().call_ms), 0.5) - 1;
   }
   if (benchmark.stages) result.update(time_stages(engine, timed.prompt_tokens, benchmark.repeats));
-  return {result, at::tensor(timed.actions)};
+  const Tensor actions = at::tensor(timed.actions);
+  if (benchmark.kernels) result["kernels"] = time_kernels([&] { episodes.front().call(); }, engine.device, 5);
+  return {result, actions};
+}
+
+Json count_launches(InferBenchmark benchmark) {
+  benchmark.policy.device = "cpu";
+  const LaunchCounter counter;
+  const Policy policy = load(benchmark);
+  Episode episode(policy, benchmark);
+  const auto next_call = [&] {
+    episode.advance();
+    return LaunchCounter::count([&] {
+      try {
+        episode.act();
+      } catch (const InvalidActions&) {
+        return;  // nothing was computed, and the actions are checked after the last launch
+      }
+    });
+  };
+  next_call();  // which uploads the resizing filters
+  return {{"precision", name_of(policy.precision(), kPrecisions)},
+          {"history", policy.info().history},
+          {"launches", next_call()}};
 }
 
 }  // namespace
 
 Json benchmark_inference(const InferBenchmark& benchmark) {
+  if (benchmark.launches) return count_launches(benchmark);
   auto [result, actions] = time_calls(benchmark);
   if (benchmark.error) {
     Episode exact(load_with(benchmark, [](PolicyOptions& options) { options.precision = Precision::fp32; }), benchmark);

@@ -15,6 +15,8 @@ struct InferBenchmark {
   bool prepare = true;        ///< Whether history is encoded between calls, or in them.
   bool error = false;         ///< Whether to compare the actions with float32's, which takes a second model.
   bool stages = false;        ///< Whether to time each stage too, beside its floor.
+  bool kernels = false;       ///< Whether to profile the GPU's kernels too.
+  bool launches = false;      ///< Whether to count a GPU's kernels on the CPU, instead of timing anything.
   bool history_cost = false;  ///< Whether to take turns with a second model that has no history.
   fs::path save;              ///< Where to write the random model as a bundle, if anywhere.
 };

@@ -107,7 +107,7 @@ double bytes_per_weight(Precision precision) {
 }  // namespace
 
 Json time_stages(const Engine& engine, int prompt_tokens, int repeats) {
-  const ComputeScope scope(engine.threads);
+  const ComputeScope scope(engine);
   const ModelConfig& config = engine.spec.model;
   const LanguageModel& language = engine.model.language;
   const auto cameras = static_cast<int>(engine.spec.cameras.size());

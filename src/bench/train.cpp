@@ -2,6 +2,7 @@
 
 #include <c10/core/CachingDeviceAllocator.h>
 
+#include "bench/kernel_times.h"
 #include "bench/peak_memory.h"
 #include "core/errors.h"
 #include "core/progress.h"
@@ -22,7 +23,7 @@ Tensor quick_value(const ParameterInfo& info) {
 
 }  // namespace
 
-Json bench_train(const Config& config, int camera_count, int prompt_tokens, int steps) {
+Json bench_train(const Config& config, int camera_count, int prompt_tokens, int steps, bool kernels) {
   const SampleShape shape{camera_count, prompt_tokens};
   std::vector<std::string> cameras(shape.cameras);
   for (int i = 0; i < shape.cameras; ++i) cameras[i] = fmt::format("camera_{}", i);
@@ -68,6 +69,7 @@ Json bench_train(const Config& config, int camera_count, int prompt_tokens, int 
     result["peak_device_gb"] = statistics.reserved_bytes[0].peak / 1e9;
     result["peak_tensors_gb"] = statistics.allocated_bytes[0].peak / 1e9;  // without what the allocator holds idle
   }
+  if (kernels) result["kernels"] = time_kernels([&] { trainer.step(batches, 1e-5); }, settings.device, 1);
   result["estimate"] = memory.to_json();
   return result;
 }

@@ -92,7 +92,7 @@ class ActionTally {
 
 OfflineResult score_offline(const Engine& engine, const Corpus& corpus, const EpisodeSet& episodes,
                             const FlowLabels* labels, const OfflineSettings& settings) {
-  const ComputeScope scope(engine.threads);
+  const ComputeScope scope(engine);
   const PolicySpec& spec = engine.spec;
   const SampleStream stream(corpus, episodes, *spec.history, settings.seed);
   const FittedFrames frames(corpus, spec, 0);

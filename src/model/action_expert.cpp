@@ -25,7 +25,7 @@ ActionExpert::ActionExpert(const ModelConfig& config, const Scope& scope)
       action_in_(scope.linear("action_in", config.action_width, width_, Start::zeros, LinearUse::exact)),
       time_in_(scope.linear("time_in", width_, width_, Start::zeros, LinearUse::conditioning)),
       time_out_(scope.linear("time_out", width_, width_, Start::zeros, LinearUse::conditioning)),
-      gemma_(config.language, width_, config.expert.mlp, LinearUse::bulk, scope),
+      gemma_(config.language, width_, config.expert.mlp, LinearUse::sampling, LinearUse::sampling, scope),
       action_out_(
           scope.linear("action_out", width_, config.action_width, Start::zeros, LinearUse::exact, Start::zeros)) {
   const auto add_norm = [&](const Scope& part, std::string_view name) {
@@ -39,7 +39,7 @@ ActionExpert::ActionExpert(const ModelConfig& config, const Scope& scope)
 }
 
 Tensors ActionExpert::condition(const Tensor& times, at::Device device) const {
-  const Tensor condition = at::silu((*time_out_)(at::silu((*time_in_)(time_features(times, width_).to(device)))));
+  const Tensor condition = at::silu((*time_out_)(at::silu((*time_in_)(upload(time_features(times, width_), device)))));
   Tensors modulations;
   for (const auto& norm : norms_) modulations.push_back((*norm)(condition));
   return modulations;

@@ -1,14 +1,13 @@
 #include "model/gemma.h"
 
-#include "ops/norms.h"
-
 namespace tvla {
 namespace {
 
-// A layer's inputs: the tokens, the modulations of its two norms, then the keys and values of each piece of context.
-// Its outputs: the new keys, the new values, then the tokens that were kept, if any.
-enum Input { tokens_in, attention_modulation, mlp_modulation, first_context };
-enum Output { keys_out, values_out, tokens_out };
+// A layer's inputs: the three parts of the residual stream, the modulations of its two norms, then the keys and values
+// of each piece of context. Its outputs: the stream, which is undefined if no token was kept, then the new keys and
+// values.
+enum Input { attention_modulation = kResidualTensors, mlp_modulation, first_context };
+enum Output { keys_out = kResidualTensors, values_out };
 
 std::vector<Rows> rows_of(std::span<const NewSegment> segments) {
   std::vector<Rows> rows;
@@ -45,18 +44,20 @@ Layout::Layout(std::span<const NewSegment> segments, const Context& context, con
       rotation(positions_of(segments), heads.head_dim, device, heads.bf16_rotary),
       plan(blocks_of(segments, rows, context)) {}
 
-Layout::Layout(Rotation turns, Tensor bias, Tensor key_slots)
-    : rows{{0, key_slots.size(0)}}, rotation(std::move(turns)), plan(std::move(bias)), slots(std::move(key_slots)) {}
+Layout::Layout(Rotation positions, const Tensor& mask)
+    : rows{{0, mask.size(0)}}, rotation(std::move(positions)), plan(mask) {}
 
-Gemma::Gemma(const LanguageConfig& heads, int width, int mlp, LinearUse last_use, const Scope& scope)
+Gemma::Gemma(const LanguageConfig& heads, int width, int mlp, LinearUse use, LinearUse last_use, const Scope& scope)
     : heads_(heads), type_(scope.activation_type()) {
+  const int qkv_width = (heads.heads + 2 * heads.kv_heads) * heads.head_dim;
   for (int i = 0; i < heads.depth; ++i) {
     const Scope layer = scope.layer(i);
-    const LinearUse use = i + 1 == heads.depth ? last_use : LinearUse::bulk;
-    layers_.push_back({layer.linear("qkv", width, (heads.heads + 2 * heads.kv_heads) * heads.head_dim, std::nullopt),
-                       layer.linear("out", heads.heads * heads.head_dim, width, std::nullopt, use),
-                       layer.linear("gate_up", width, 2 * mlp, std::nullopt, use),
-                       layer.linear("down", mlp, width, std::nullopt, use)});
+    const LinearUse later_use = i + 1 == heads.depth ? last_use : use;
+    layers_.push_back({.qkv = layer.linear("qkv", width, qkv_width, std::nullopt, use),
+                       .out = layer.linear("out", heads.heads * heads.head_dim, width, std::nullopt, later_use),
+                       .mlp = {.up = layer.linear("gate_up", width, 2 * mlp, std::nullopt, later_use),
+                               .activation = Activation::geglu,
+                               .down = layer.linear("down", mlp, width, std::nullopt, later_use)}});
   }
 }
 
@@ -64,9 +65,9 @@ Encoding Gemma::forward(const Tensor& tokens, std::span<const Tensor> modulation
                         const std::shared_ptr<const Layout>& layout, const Context& context,
                         std::span<const Rows> output_rows, const LayerRunner& runner) const {
   Encoding encoding{.rows = layout->rows};
-  Tensor x = tokens;
+  Residual x{tokens};
   for (std::size_t i = 0; i < layers_.size(); ++i) {
-    Tensors inputs{x, modulations[2 * i], modulations[2 * i + 1]};
+    Tensors inputs = to_tensors(x, {modulations[2 * i], modulations[2 * i + 1]});
     for (const KeyValues& piece : context.layer(i)) inputs.insert(inputs.end(), {piece.keys, piece.values});
     std::optional<std::vector<Rows>> kept;
     if (i + 1 == layers_.size()) kept.emplace(output_rows.begin(), output_rows.end());
@@ -74,37 +75,31 @@ Encoding Gemma::forward(const Tensor& tokens, std::span<const Tensor> modulation
     const Tensors outputs = run_layer(
         runner, [this, i, layout, kept](const Tensors& in) { return forward(layers_[i], in, *layout, kept); }, inputs);
     encoding.layers.push_back({outputs[keys_out], outputs[values_out]});
-    x = outputs.size() > tokens_out ? outputs[tokens_out] : Tensor();
+    x = residual_in(outputs);
   }
-  if (x.defined()) encoding.outputs = rms_norm(x, modulations.back(), at::kFloat);
+  if (x.tokens.defined()) encoding.outputs = normalize(x, {.scale = modulations.back(), .type = at::kFloat});
   return encoding;
 }
 
 Tensors Gemma::forward(const Layer& layer, const Tensors& inputs, const Layout& layout,
                        const std::optional<std::vector<Rows>>& kept) const {
-  Tensor x = inputs[tokens_in];
-  const auto [queries, own] = split_and_rotate((*layer.qkv)(rms_norm(x, inputs[attention_modulation], type_)),
-                                               heads_.heads, heads_.kv_heads, layout.rotation);
+  Residual x = residual_in(inputs);
+  const Norm attention_norm{.scale = inputs[attention_modulation], .type = type_};
+  const auto [queries, own] =
+      project_heads(x, attention_norm, *layer.qkv, heads_.heads, heads_.kv_heads, layout.rotation);
+  if (kept && kept->empty()) return to_tensors({}, {own.keys, own.values});
+
   std::vector<KeyValues> seen;
   for (std::size_t i = first_context; i < inputs.size(); i += 2) seen.push_back({inputs[i], inputs[i + 1]});
-  if (layout.slots.defined()) {
-    seen[0].keys.index_copy_(0, layout.slots, own.keys);
-    seen[0].values.index_copy_(0, layout.slots, own.values);
-  } else {
-    seen.push_back(own);
-  }
-  if (kept && kept->empty()) return {own.keys, own.values};
-
+  seen.push_back(own);
   Tensor attended = attention(queries, seen, layout.plan);
   if (kept) {
-    x = take_rows(x, *kept);
+    x.tokens = take_rows(x.tokens, *kept);
     attended = take_rows(attended, *kept);
   }
-  x = add_update(x, (*layer.out)(attended), inputs[attention_modulation]);
-  x = add_update(x,
-                 (*layer.down)(layer.gate_up->activated(rms_norm(x, inputs[mlp_modulation], type_), Activation::geglu)),
-                 inputs[mlp_modulation]);
-  return {own.keys, own.values, x};
+  add_projection(x, attended, *layer.out, attention_norm.modulation());
+  add_mlp(x, {.scale = inputs[mlp_modulation], .type = type_}, layer.mlp);
+  return to_tensors(x, {own.keys, own.values});
 }
 
 }  // namespace tvla

@@ -4,7 +4,7 @@
 #include "model/layer_runner.h"
 #include "model/model_config.h"
 #include "model/parameters.h"
-#include "ops/rotary.h"
+#include "ops/sublayers.h"
 
 namespace tvla {
 
@@ -20,21 +20,19 @@ struct NewSegment {
 /// Where a pass's tokens sit and what they attend to.
 struct Layout {
   Layout(std::span<const NewSegment> segments, const Context& context, const LanguageConfig& heads, at::Device device);
-  /// Of a fixed shape, whatever its tensors come to hold.
-  Layout(Rotation turns, Tensor bias, Tensor key_slots);
+  /// One segment whose positions and mask are the contents of tensors, so that a graph can be replayed with others.
+  Layout(Rotation positions, const Tensor& mask);
 
   std::vector<Rows> rows;  ///< Of each segment among the new tokens.
   Rotation rotation;
   AttentionPlan plan;
-  /// If defined, the context is one piece with room in it, and each token's key and value are written to this row.
-  Tensor slots;
 };
 
 /// Gemma's layers. The language model and the action expert are one of these each, and attend together.
 class Gemma {
  public:
   /// `last_use` is that of the last layer's weights after its keys and values.
-  Gemma(const LanguageConfig& heads, int width, int mlp, LinearUse last_use, const Scope& scope);
+  Gemma(const LanguageConfig& heads, int width, int mlp, LinearUse use, LinearUse last_use, const Scope& scope);
 
   /// The backbone's one forward function: new tokens [tokens, width], against the keys and values in `context`.
   ///
@@ -48,8 +46,7 @@ class Gemma {
   struct Layer {
     std::unique_ptr<Linear> qkv;
     std::unique_ptr<Linear> out;
-    std::unique_ptr<Linear> gate_up;
-    std::unique_ptr<Linear> down;
+    Mlp mlp;
   };
 
   Tensors forward(const Layer& layer, const Tensors& inputs, const Layout& layout,

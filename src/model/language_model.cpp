@@ -29,7 +29,7 @@ LanguageModel::LanguageModel(const ModelConfig& config, const HistoryNeeds& hist
     : config_(config.language),
       patches_(config.vision.patches()),
       embedding_(Scope(source, "language").tensor("embedding", {config_.vocabulary, config_.width}, Start::fan_in)),
-      gemma_(config_, config_.width, config_.mlp, LinearUse::training, {source, "language"}) {
+      gemma_(config_, config_.width, config_.mlp, LinearUse::bulk, LinearUse::training, {source, "language"}) {
   const Scope language(source, "language");
   for (int i = 0; i < config_.depth; ++i) {
     norms_.push_back(language.layer(i).tensor("attention_norm.weight", {config_.width}, Start::zeros));

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ops/tensor.h"
+#include "ops/sublayers.h"
 
 namespace tvla {
 
@@ -17,5 +17,16 @@ using LayerRunner = std::function<Tensors(const LayerFunction&, const Tensors&)>
 inline Tensors run_layer(const LayerRunner& runner, const LayerFunction& layer, const Tensors& inputs) {
   return runner ? runner(layer, inputs) : layer(inputs);
 }
+
+// A layer's inputs and outputs start with the tensors of the residual stream, of which some may be undefined.
+inline constexpr int kResidualTensors = 3;
+
+inline Tensors to_tensors(const Residual& x, std::initializer_list<Tensor> rest = {}) {
+  Tensors tensors{x.tokens, x.update, x.modulation};
+  tensors.insert(tensors.end(), rest);
+  return tensors;
+}
+
+inline Residual residual_in(const Tensors& tensors) { return {tensors[0], tensors[1], tensors[2]}; }
 
 }  // namespace tvla

@@ -56,7 +56,7 @@ Tensor velocity_error(const Model& model, const Batch& batch, const Context& con
   const at::Device device = batch.actions.device();
   const Tensor target = batch.noise - batch.actions.unsqueeze(1);
   const Tensor noisy =
-      at::addcmul(batch.actions.unsqueeze(1), batch.times.to(device).unsqueeze(-1).unsqueeze(-1), target);
+      at::addcmul(batch.actions.unsqueeze(1), upload(batch.times, device).unsqueeze(-1).unsqueeze(-1), target);
   const Tensor velocity =
       model.expert.velocity(noisy.flatten(0, 1), model.expert.condition(batch.times.flatten(), device),
                             model.expert.lay_out(segments, context, device), context, runner);

@@ -7,10 +7,10 @@
 namespace tvla {
 
 std::unique_ptr<Linear> ParameterSource::linear(const LinearInfo& info) {
-  const bool exact = info.use == LinearUse::exact || info.use == LinearUse::conditioning;
   Tensor weight = tensor(info.weight);
   Tensor bias = info.bias ? tensor(*info.bias) : Tensor();
-  return std::make_unique<DenseLinear>(std::move(weight), std::move(bias), exact ? at::kFloat : activation_type());
+  return std::make_unique<DenseLinear>(std::move(weight), std::move(bias),
+                                       info.is_float32() ? at::kFloat : activation_type());
 }
 
 Tensor starting_value(const ParameterInfo& info, std::uint64_t seed) {

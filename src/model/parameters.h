@@ -25,6 +25,7 @@ struct ParameterInfo {
 /// The type and the moment of a linear layer's work, which decide how it may be stored.
 enum class LinearUse {
   bulk,          ///< A transformer's product, in the activation type.
+  sampling,      ///< Like `bulk`, but for the few tokens of one chunk of actions, at every step.
   exact,         ///< Small, and always float32.
   conditioning,  ///< Float32, and a function of the flow time alone: acting needs it once, at load.
   training,      ///< Like `bulk`, but acting never needs it.
@@ -34,6 +35,8 @@ struct LinearInfo {
   ParameterInfo weight;  ///< "<layer>.weight", [out, in]
   std::optional<ParameterInfo> bias;
   LinearUse use = LinearUse::bulk;
+
+  bool is_float32() const { return use == LinearUse::exact || use == LinearUse::conditioning; }
 };
 
 /// Hands a model its parameters as it is built. Training gives leaves that want gradients; acting gives packed weights.

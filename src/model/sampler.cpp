@@ -1,5 +1,7 @@
 #include "model/sampler.h"
 
+#include "ops/euler.h"
+
 namespace tvla {
 namespace {
 
@@ -34,14 +36,14 @@ Tensor Sampler::operator()(Tensor noise, const std::shared_ptr<const Layout>& la
   Tensor x = std::move(noise);
   const std::size_t steps = modulations_.size();
   for (std::size_t step = 0; step < steps; ++step) {
-    Tensor velocity = expert_->velocity(x, modulations_[step], layout, context);
+    EulerStep euler{.time = time_of(step, steps), .size = 1.0 / static_cast<double>(steps)};
     if (pull) {
-      const double t = time_of(step, steps);
+      euler.target = pull->target;
+      euler.weights = pull->weights;
       // Capped so that one step never carries a value past its target, however few steps there are.
-      const double strength = std::min(pull_strength(t), static_cast<double>(steps));
-      velocity = velocity - strength * pull->weights * (pull->target - (x - t * velocity));
+      euler.strength = std::min(pull_strength(euler.time), static_cast<double>(steps));
     }
-    x = at::sub(x, velocity, 1.0 / static_cast<double>(steps));
+    x = euler_step(x, expert_->velocity(x, modulations_[step], layout, context), euler);
   }
   return x;
 }

@@ -3,7 +3,6 @@
 #include "model/layer_runner.h"
 #include "model/model_config.h"
 #include "model/parameters.h"
-#include "ops/attention.h"
 
 namespace tvla {
 
@@ -16,24 +15,17 @@ class Siglip {
   Tensor operator()(const Tensor& images, const LayerRunner& runner = {}) const;
 
  private:
-  struct Norm {
-    Tensor weight;
-    Tensor bias;
-  };
   struct Layer {
     Norm attention_norm;
     std::unique_ptr<Linear> qkv;
     std::unique_ptr<Linear> out;
     Norm mlp_norm;
-    std::unique_ptr<Linear> up;
-    std::unique_ptr<Linear> down;
+    Mlp mlp;
   };
 
-  Tensor normalize(const Tensor& x, const Norm& norm) const;
-  Tensor forward(const Layer& layer, Tensor x, const AttentionPlan& plan) const;
+  Residual forward(const Layer& layer, Residual x, const AttentionPlan& plan) const;
 
   VisionConfig config_;
-  at::ScalarType type_;
   std::unique_ptr<Linear> patch_;
   Tensor positions_;
   std::vector<Layer> layers_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/fused.h"
+#include "ops/ops.h"
 
 namespace tvla {
 namespace {
@@ -47,12 +47,16 @@ void mark_visible(const Sample& sample, at::TensorAccessor<bool, 2> visible) {
 }
 
 Tensor mask_of(std::span<const Sample> samples, std::int64_t most_queries, std::int64_t most_keys, at::Device device) {
-  const auto sees_all = [&](const AttentionBlock& block) { return !block.causal && block.key_count() == most_keys; };
-  if (std::ranges::all_of(samples, [&](const Sample& sample) { return std::ranges::all_of(sample.blocks, sees_all); }))
-    return {};
   const Tensor visible = at::zeros({std::ssize(samples), most_queries, most_keys}, at::kBool);
   for (std::int64_t i = 0; i < std::ssize(samples); ++i) mark_visible(samples[i], visible.accessor<bool, 3>()[i]);
   return upload(visible.unsqueeze(1), device);
+}
+
+/// From AttentionPlan's mask to [1, 1, queries, keys].
+Tensor unpack_bits(const Tensor& words, std::int64_t keys) {
+  const Tensor bits =
+      at::bitwise_right_shift(words.unsqueeze(2), at::arange(AttentionPlan::kKeysPerWord, words.options()));
+  return bits.flatten(1).narrow(1, 0, keys).bitwise_and(1).to(at::kBool).view({1, 1, -1, keys});
 }
 
 Tensor unless_in_order(std::span<const std::int64_t> rows, std::int64_t count, at::Device device) {
@@ -84,12 +88,21 @@ std::int64_t AttentionBlock::key_count() const {
 
 const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Device device) const {
   if (dense_) return *dense_;
+  if (mask_.defined()) return dense_.emplace(Dense{.samples = 1, .visible = unpack_bits(mask_, key_count)});
   const std::vector<Sample> samples = by_sample(blocks_);
   std::int64_t most_queries = 0;
   std::int64_t most_keys = 0;
   for (const Sample& sample : samples) {
     most_queries = std::max(most_queries, sample.queries());
     most_keys = std::max(most_keys, std::ssize(sample.keys));
+  }
+  const bool masked = std::ranges::any_of(
+      blocks_, [&](const AttentionBlock& block) { return block.causal || block.key_count() < most_keys; });
+  if (masked && device.is_cuda()) {
+    // cuDNN builds a plan for each new shape, and the lengths differ from batch to batch.
+    constexpr std::int64_t kStep = 64;
+    most_queries = (most_queries + kStep - 1) / kStep * kStep;
+    most_keys = (most_keys + kStep - 1) / kStep * kStep;
   }
 
   std::vector<std::int64_t> query_rows;
@@ -105,23 +118,30 @@ const AttentionPlan::Dense& AttentionPlan::dense(std::int64_t key_count, at::Dev
   }
   return dense_.emplace(Dense{std::ssize(samples), unless_in_order(query_rows, std::ssize(result_rows), device),
                               unless_in_order(key_rows, key_count, device),
-                              mask_of(samples, most_queries, most_keys, device),
+                              masked ? mask_of(samples, most_queries, most_keys, device) : Tensor(),
                               unless_in_order(result_rows, std::ssize(query_rows), device)});
 }
 
-Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) {
-  if (const FusedOps* fused = fused_for(queries)) return fused->attention(queries, pieces, plan);
+Tensor Ops::attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) const {
   const auto [keys, values] = stacked(pieces);
   const AttentionPlan::Dense& dense = plan.dense(keys.size(0), queries.device());
   const std::int64_t heads = queries.size(1);
+  // Given heads that share their memory and a last block of one query, LibTorch's memory-efficient CUDA kernel uses the
+  // first query's mask for the last. Its blocks are 32 or 64 queries.
+  const bool copies_heads = queries.is_cuda() && dense.visible.defined() && dense.visible.size(2) % 32 == 1;
   const auto padded = [&](const Tensor& tokens, const Tensor& rows) {  // to [samples, heads, tokens, head_dim]
     const Tensor batch = select(tokens, rows).unflatten(0, {dense.samples, -1}).transpose(1, 2);
-    return batch.unsqueeze(2).expand({-1, -1, heads / tokens.size(1), -1, -1}).flatten(1, 2);
+    const Tensor all_heads = batch.unsqueeze(2).expand({-1, -1, heads / tokens.size(1), -1, -1}).flatten(1, 2);
+    return copies_heads ? all_heads.contiguous() : all_heads;
   };
   const Tensor result = at::scaled_dot_product_attention(
       padded(queries, dense.query_rows), padded(keys, dense.key_rows), padded(values, dense.key_rows),
       dense.visible.defined() ? std::optional(dense.visible) : std::nullopt);
   return select(result.transpose(1, 2).reshape({-1, heads * queries.size(2)}), dense.result_rows);
+}
+
+Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) {
+  return ops_for(queries).attention(queries, pieces, plan);
 }
 
 }  // namespace tvla

@@ -29,13 +29,19 @@ struct AttentionBlock {
 /// Who attends to whom in one pass; made once, and used by every layer, on one thread.
 class AttentionPlan {
  public:
+  static constexpr std::int64_t kKeysPerWord = 64;
+
   /// The blocks cover the queries in order, sample by sample.
   explicit AttentionPlan(std::vector<AttentionBlock> blocks) : blocks_(std::move(blocks)) {}
 
-  /// For the plain op alone: one sample under `bias`, [1, 1, queries, keys], which is added to the scores.
-  explicit AttentionPlan(Tensor bias) : dense_(Dense{.samples = 1, .visible = std::move(bias)}) {}
+  /// One sample of a fixed shape, for graphs, whose plan must be a tensor's contents. `mask` is int64 [queries, words],
+  /// where bit b of word w says whether the query sees key 64 w + b; every query sees some key. Any context is whole
+  /// words long, and is complete before the pass begins.
+  explicit AttentionPlan(Tensor mask) : mask_(std::move(mask)) {}
 
+  /// A plan has one of these, and the other is empty.
   const std::vector<AttentionBlock>& blocks() const { return blocks_; }
+  const Tensor& mask() const { return mask_; }
   /// Where a backend keeps what serves more than one call.
   std::any& memo() const { return memo_; }
 
@@ -51,6 +57,7 @@ class AttentionPlan {
 
  private:
   std::vector<AttentionBlock> blocks_;
+  Tensor mask_;
   mutable std::optional<Dense> dense_;
   mutable std::any memo_;
 };

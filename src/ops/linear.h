@@ -4,6 +4,9 @@
 
 namespace tvla {
 
+/// How many tokens a layer multiplies at a time when acting: those of images and prompts, or one chunk of actions.
+enum class Tokens { many, few };
+
 /// y = x W^T + b over the last axis. Precision and packing belong to the weight: each format is one implementation.
 class Linear {
  public:
@@ -12,6 +15,9 @@ class Linear {
 
   /// The product and then `activate`; a packed weight does both while its output is still in the cache.
   virtual Tensor activated(const Tensor& x, Activation activation) const { return activate((*this)(x), activation); }
+
+  /// Training calls this after the weight has changed, for a layer that keeps a copy of it in another form.
+  virtual void reload() const {}
 };
 
 /// The plain definition, which autograd differentiates. It computes and answers in `type`, whatever type the weight

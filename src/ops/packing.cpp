@@ -2,14 +2,13 @@
 
 #include "core/errors.h"
 #include "ops/fp8_linear.h"
-#include "ops/fused.h"
+#include "ops/ops.h"
 
 namespace tvla {
 namespace {
 
 bool is_native(Precision precision, at::Device device) {
-  const FusedOps* const fused = fused_ops(device.type());
-  return fused != nullptr ? fused->has(precision) : precision == Precision::bf16 && device.is_cuda();
+  return acting_ops(device).has(precision) || (precision == Precision::bf16 && device.is_cuda());
 }
 
 }  // namespace
@@ -19,23 +18,28 @@ Precision choose_precision(Precision wanted, at::Device device) {
   if (wanted == Precision::int8 && !is_native(wanted, device)) {
     reject("int8 needs a CPU, and a build with oneDNN and Highway; use bf16 or fp32 on {}", device.str());
   }
-  if (wanted == Precision::fp8 && !has_fp8(device)) {
+  if (wanted == Precision::fp8 && !(device.is_cuda() ? has_fp8(device) : is_native(wanted, device))) {
     reject("fp8 needs a CUDA device of compute capability 8.9 or later; use int8, bf16 or fp32 on {}", device.str());
   }
   return wanted;
 }
 
 at::ScalarType activation_type(Precision precision, at::Device device) {
-  return precision == Precision::bf16 || (precision != Precision::fp32 && is_native(Precision::bf16, device))
-             ? at::kBFloat16
-             : at::kFloat;
+  if (precision == Precision::int8) return is_native(Precision::bf16, device) ? at::kBFloat16 : at::kFloat;
+  return precision == Precision::fp32 ? at::kFloat : at::kBFloat16;
 }
 
-std::unique_ptr<Linear> pack_linear(const Tensor& weight, const Tensor& bias, Precision precision, at::Device device) {
-  if (precision == Precision::fp8) return std::make_unique<Fp8Linear>(weight.to(device), bias);
+std::unique_ptr<Linear> pack_linear(const Tensor& weight, const Tensor& bias, Precision precision, at::Device device,
+                                    Tokens tokens) {
+  if (precision == Precision::fp8) {
+    // With few tokens a GPU waits for each kernel to start and end, not for arithmetic, so FP8 would only add error.
+    if (tokens == Tokens::many && Fp8Linear::accepts(weight))
+      return std::make_unique<Fp8Linear>(weight.to(device), bias);
+    precision = Precision::bf16;
+  }
   const at::ScalarType type = activation_type(precision, device);
-  if (const FusedOps* const fused = fused_ops(device.type()); fused != nullptr && fused->has(precision)) {
-    return fused->pack(weight.to(device), bias, precision, type);
+  if (const Ops& ops = ops_for(device); ops.has(precision)) {
+    if (auto packed = ops.pack(weight.to(device), bias, precision, type, tokens)) return packed;
   }
   return std::make_unique<DenseLinear>(weight.to(device, type, false, true), bias.defined() ? bias.to(type) : bias,
                                        type);

@@ -11,7 +11,9 @@ Precision choose_precision(Precision wanted, at::Device device);
 /// The type of the tensors between ops.
 at::ScalarType activation_type(Precision precision, at::Device device);
 
-/// The fastest form of a weight [out, in] for acting. The result does not refer to `weight`, and cannot be trained.
-std::unique_ptr<Linear> pack_linear(const Tensor& weight, const Tensor& bias, Precision precision, at::Device device);
+/// The fastest form of a weight [out, in] that this thread's ops have for acting. The result does not refer to
+/// `weight`, and cannot be trained.
+std::unique_ptr<Linear> pack_linear(const Tensor& weight, const Tensor& bias, Precision precision, at::Device device,
+                                    Tokens tokens = Tokens::many);
 
 }  // namespace tvla

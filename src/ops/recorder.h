@@ -18,7 +18,7 @@ class Recorder {
 
   virtual ~Recorder() = default;
 
-  /// May call `work` more than once. The tensors that its last call made are those that the graph fills.
+  /// May call `work` more than once, and keep it. The tensors that its last call made are those that the graph fills.
   virtual Graph record(const std::function<void()>& work) = 0;
 };
 

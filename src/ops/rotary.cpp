@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/fused.h"
+#include "ops/ops.h"
 
 namespace tvla {
 namespace {
@@ -27,13 +27,16 @@ Rotation::Rotation(std::span<const std::int64_t> positions, int head_dim, at::De
   sin = angles.sin().to(at::kFloat);
 }
 
-Heads split_and_rotate(const Tensor& qkv, int heads, int kv_heads, const Rotation& rotation) {
-  if (const FusedOps* fused = fused_for(qkv)) return fused->split_and_rotate(qkv, heads, kv_heads, rotation);
+Heads Ops::split_and_rotate(const Tensor& qkv, int heads, int kv_heads, const Rotation& rotation) const {
   const Tensors parts =
       qkv.view({qkv.size(0), heads + 2 * kv_heads, -1}).split_with_sizes({heads + kv_heads, kv_heads}, 1);
   const Tensors rotated = rotate(parts[0], rotation).split_with_sizes({heads, kv_heads}, 1);
   // Copies, so that a cache of keys and values does not keep the queries alive.
   return {rotated[0], {rotated[1].clone(at::MemoryFormat::Contiguous), parts[1].clone(at::MemoryFormat::Contiguous)}};
+}
+
+Heads split_and_rotate(const Tensor& qkv, int heads, int kv_heads, const Rotation& rotation) {
+  return ops_for(qkv).split_and_rotate(qkv, heads, kv_heads, rotation);
 }
 
 }  // namespace tvla

@@ -10,7 +10,7 @@ add_library(tvla_torch INTERFACE)
 target_link_libraries(tvla_torch INTERFACE stdc++ torch OpenMP::OpenMP_CXX)
 
 tvla_add_library(runtime
-  FOLDERS ops model model/history transforms bundle runtime
+  FOLDERS ops ops/cuda model model/history transforms bundle runtime
   PUBLIC tvla::core $<TARGET_NAME_IF_EXISTS:tvla::control>
   PRIVATE tvla_torch ${SENTENCEPIECE_LIBRARY}
   PRECOMPILE <ATen/ATen.h>)
@@ -27,12 +27,30 @@ else()
 endif()
 
 if(TARGET torch_cuda)
-  tvla_add_folders(tvla_runtime src ops/cuda)
+  # The kernels need compute capability 8.0. Other cards run the nearest older code, or compile the PTX of 9.0.
+  set(architectures 80-real 87-real 89-real 90)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 120-real)
+  endif()
+  set(TVLA_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to compile the kernels for")
+  set(CMAKE_CUDA_FLAGS "")  # LibTorch has put its own list of architectures there
+  add_library(tvla_cuda_kernels OBJECT ../ops/cuda/device/launch.cu)
+  set_target_properties(tvla_cuda_kernels PROPERTIES CUDA_ARCHITECTURES "${TVLA_CUDA_ARCHITECTURES}" CUDA_STANDARD 20)
+  target_include_directories(tvla_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(tvla_cuda_kernels PRIVATE --expt-relaxed-constexpr -Xptxas=--warn-on-spills)
+  target_sources(tvla_runtime PRIVATE $<TARGET_OBJECTS:tvla_cuda_kernels>)
+  tvla_add_folders(tvla_runtime src ops/cuda/device)
+  # LibTorch has loaded this one already; a static copy would be a second runtime in the process.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  set_target_properties(tvla_runtime PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 endif()
 
 tvla_add_commands(runtime FILES inspect_bundle.cpp replay.cpp LINK tvla::runtime)
 
-tvla_add_tests(runtime FOLDERS ops model transforms bundle runtime LINK tvla::runtime tvla_torch ${SENTENCEPIECE_LIBRARY}
+if(TVLA_TESTS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/gpu ${PROJECT_BINARY_DIR}/tests/gpu)
+endif()
+tvla_add_tests(runtime FOLDERS ops model transforms bundle runtime LINK tvla_test_gpu ${SENTENCEPIECE_LIBRARY}
                PRECOMPILE <ATen/ATen.h>)
 if(TVLA_TESTS)
   add_test(NAME runtime_avx2 COMMAND runtime_tests --gtest_brief=1 --gtest_filter=*Fused*:Int8*:*CachedHistory*/0)

@@ -2,17 +2,18 @@
 
 #include <bit>
 
+#include "ops/attention.h"
+
 namespace tvla {
 namespace {
 
-constexpr int kPromptStep = 64;        // tokens
-constexpr std::int64_t kKeyStep = 64;  // attention kernels want the rows of a mask aligned
-constexpr std::int64_t kKeySizesPerOctave = 8;
+constexpr int kPromptStep = 64;  // tokens
+constexpr std::int64_t kContextsPerOctave = 8;
 
 Bucket bucket_for(std::int64_t tokens, std::int64_t context) {
-  const auto keys = static_cast<std::uint64_t>(context + tokens);
-  const std::int64_t step = std::max(kKeyStep, static_cast<std::int64_t>(std::bit_floor(keys)) / kKeySizesPerOctave);
-  return {tokens, (context + tokens + step - 1) / step * step};
+  const auto octave = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(context)));
+  const std::int64_t step = std::max(AttentionPlan::kKeysPerWord, octave / kContextsPerOctave);
+  return {tokens, (context + step - 1) / step * step};
 }
 
 int past_slots(const History& history) { return static_cast<int>(history.offsets(history.needs().reach).size()); }
@@ -54,6 +55,15 @@ Buckets::Buckets(const PolicySpec& spec) {
       }
     }
   }
+}
+
+Bucket Buckets::largest() const {
+  Bucket largest;
+  for (const std::set<Bucket>* stage : {&language, &expert}) {
+    for (const auto& [tokens, context] : *stage)
+      largest = {std::max(largest.tokens, tokens), std::max(largest.context, context)};
+  }
+  return largest;
 }
 
 }  // namespace tvla

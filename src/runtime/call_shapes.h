@@ -20,7 +20,7 @@ CallShape call_shape(const PolicySpec& spec, int cameras, int prompt_tokens, int
 /// The shape that a pass through the backbone is padded to.
 struct Bucket {
   std::int64_t tokens = 0;
-  std::int64_t keys = 0;  ///< Those of the context and of the tokens themselves.
+  std::int64_t context = 0;  ///< Keys from earlier passes.
 
   auto operator<=>(const Bucket&) const = default;
 };
@@ -28,6 +28,9 @@ struct Bucket {
 /// Enough buckets to hold, with little padding, every prompt, set of cameras and fill of history that a policy allows.
 struct Buckets {
   explicit Buckets(const PolicySpec& spec);
+
+  /// The most tokens and the longest context of any.
+  Bucket largest() const;
 
   std::set<Bucket> language;
   std::set<Bucket> expert;

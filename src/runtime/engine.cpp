@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "ops/packing.h"
+#include "runtime/proof.h"
 #include "runtime/recorded_stages.h"
 #include "runtime/thread_team.h"
 
@@ -48,7 +49,8 @@ class PreparedWeights final : public ParameterSource {
     if (info.use == LinearUse::conditioning || info.use == LinearUse::training) {
       return std::make_unique<IdleLinear>(weight.to(device_), bias, store_->file);
     }
-    auto packed = pack_linear(weight, bias, info.use == LinearUse::exact ? Precision::fp32 : precision_, device_);
+    auto packed = pack_linear(weight, bias, info.is_float32() ? Precision::fp32 : precision_, device_,
+                              info.use == LinearUse::sampling ? Tokens::few : Tokens::many);
     if (store_->file) store_->file->release();
     return packed;
   }
@@ -65,19 +67,33 @@ int thread_count(const PolicyOptions& options) {
   return options.threads > 0 ? options.threads : omp_get_num_procs();
 }
 
+const Ops& choose_ops(const PolicyOptions& options, at::Device device) {
+  if (options.fused) return acting_ops(device);
+  if (options.precision == Precision::int8) reject("int8 is one of tvla's kernels, so it needs them switched on");
+  return plain_ops();
+}
+
+std::unique_ptr<DeviceFit> prepare_fit(const Engine& engine) {
+  if (recorder_for(engine.device.type()) != nullptr)
+    return std::make_unique<DeviceFit>(engine.spec.images, engine.spec.model.vision.image_size, engine.device);
+  if (engine.device.is_cuda())
+    fail("this tvla was built against a LibTorch without CUDA, so it has no graphs or kernels for a GPU; rebuild it");
+  return nullptr;
+}
+
 Model prepare_model(const Engine& engine, const WeightStore& store) {
   if (!engine.spec.space.has_statistics()) {
     reject(
         "this policy's `normalization` is missing, so its actions would mean nothing; train it on a robot's data, or "
         "import it with that robot's preset");
   }
-  const ComputeScope scope(engine.threads);
+  const ComputeScope scope(engine);
   PreparedWeights weights(store, engine.device, engine.precision);
   return {engine.spec.model, engine.spec.history->needs(), weights};
 }
 
 Sampler prepare_sampler(const Engine& engine) {
-  const ComputeScope scope(engine.threads);
+  const ComputeScope scope(engine);
   return {engine.model.expert, engine.spec.model.steps, engine.device};
 }
 
@@ -85,9 +101,12 @@ std::unique_ptr<Stages> prepare_stages(const Engine& engine) {
   const Stages eager(engine.model, engine.sampler);
   const MakeRecorder make_recorder = recorder_for(engine.device.type());
   if (make_recorder == nullptr) return std::make_unique<Stages>(eager);
-  const ComputeScope scope(engine.threads);
+  const ComputeScope scope(engine);
   const auto activations = at::device(engine.device).dtype(activation_type(engine.precision, engine.device));
-  return record_stages(eager, engine.spec, activations, *make_recorder(engine.device));
+  std::unique_ptr<Stages> graphs = record_stages(eager, engine.spec, activations, *make_recorder(engine.device));
+  if (engine.ops.needs_proof()) prove_kernels(engine, *graphs);
+  reserve_memory(engine.spec, activations);
+  return graphs;
 }
 
 }  // namespace
@@ -126,6 +145,8 @@ Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, c
       device(find_device(options.device)),
       precision(choose_precision(options.precision, device)),
       threads(thread_count(options)),
+      ops(choose_ops(options, device)),
+      device_fit(prepare_fit(*this)),
       mapped(device.is_cpu() ? weights.file : nullptr),
       model(prepare_model(*this, weights)),
       sampler(prepare_sampler(*this)),
@@ -135,11 +156,11 @@ Engine::Engine(PolicySpec policy, Tokenizer words, const WeightStore& weights, c
   weights.file->release();
 }
 
-ComputeScope::ComputeScope(int threads) {
-  place_team_like_this_thread(threads);
+ComputeScope::ComputeScope(const Engine& engine) : ops_(engine.ops) {
+  place_team_like_this_thread(engine.threads);
   previous_threads_ = omp_get_max_threads();
   at::internal::lazy_init_num_threads();  // or LibTorch's first parallel loop would undo the next line
-  omp_set_num_threads(threads);
+  omp_set_num_threads(engine.threads);
 }
 
 ComputeScope::~ComputeScope() { omp_set_num_threads(previous_threads_); }

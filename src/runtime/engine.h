@@ -1,8 +1,10 @@
 #pragma once
 
 #include "bundle/bundle.h"
+#include "ops/ops.h"
 #include "runtime/precisions.h"
 #include "runtime/stages.h"
+#include "transforms/device_fit.h"
 
 namespace tvla {
 
@@ -29,23 +31,26 @@ class Engine {
   const at::Device device;
   const Precision precision;
   const int threads;
-  const std::shared_ptr<const Safetensors> mapped;  ///< The file in which the token table stays, if it does.
-  const Model model;                                ///< Call it inside a ComputeScope.
+  const Ops& ops;
+  const std::unique_ptr<const DeviceFit> device_fit;  ///< Null where the host fits frames itself.
+  const std::shared_ptr<const Safetensors> mapped;    ///< The file in which the token table stays, if it does.
+  const Model model;                                  ///< Call it inside a ComputeScope.
   const Sampler sampler;
   const std::unique_ptr<const Stages> stages;  ///< What a rollout runs the model through.
 };
 
-/// While one lives, this thread runs without autograd, on the fast kernels and on `threads` cores.
+/// While one lives, this thread runs without autograd, on the engine's ops and on its number of cores.
 /// The thread's own OpenMP setting comes back afterwards.
 class ComputeScope {
  public:
-  explicit ComputeScope(int threads);
+  explicit ComputeScope(const Engine& engine);
   ComputeScope(const ComputeScope&) = delete;
   ComputeScope& operator=(const ComputeScope&) = delete;
   ~ComputeScope();
 
  private:
   c10::InferenceMode inference_;
+  OpsScope ops_;
   int previous_threads_;
 };
 

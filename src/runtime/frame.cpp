@@ -4,7 +4,6 @@
 
 #include "core/errors.h"
 #include "core/spelling.h"
-#include "transforms/device_fit.h"
 
 namespace tvla {
 namespace {
@@ -51,8 +50,11 @@ void check_scale(const ActionSpace& space, std::span<const double> state, std::s
 }
 
 Tensor fit(const Engine& engine, const CameraSpec& camera, const ImageView& view) try {
+  if (engine.device_fit) {
+    const OpsScope scope(engine.ops);
+    return (*engine.device_fit)(view, camera.flip);
+  }
   const int side = engine.spec.model.vision.image_size;
-  if (!engine.device.is_cpu()) return fit_on_device(engine.spec.images, view, camera.flip, side, engine.device);
   Tensor pixels = at::empty({1, side, side, 3}, at::kFloat);
   engine.spec.images.apply(view, camera.flip, side, {pixels.data_ptr<float>(), std::size_t{3} * side * side});
   return pixels;

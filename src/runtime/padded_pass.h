@@ -15,22 +15,23 @@ class PaddedPass {
   // What a bucket's graph is recorded with.
   std::shared_ptr<const Layout> layout(Bucket bucket) const;
   Context context(Bucket bucket) const;
+  /// A graph's last step: gathers its new keys and values into memory that all graphs share, and returns that.
+  Tensor keep(const Encoding& padded) const;
 
-  /// The bucket has room for the context and then all its own tokens.
+  /// The bucket has room for the context and for the layout's tokens.
   void fill(Bucket bucket, const Layout& layout, const Context& context) const;
-  /// A copy of the keys and values that the pass which was last filled in and run has written.
-  Encoding take_encoding(const Layout& layout, const Context& context) const;
+  /// A copy of what `keep` returned, without the padding.
+  static Encoding take_encoding(const Tensor& kept, const Layout& layout);
 
  private:
-  Tensor bias_of(Bucket bucket) const;
-  void fill_bias(Bucket bucket, const Layout& layout) const;
+  Tensor mask_of(Bucket bucket) const;
   void fill_context(Bucket bucket, const Context& context) const;
 
-  Tensor key_values_;  // [layers, 2, keys, kv_heads, head_dim]
-  Tensor bias_;        // flat
+  Tensor context_;  // [2 x layers, keys, kv_heads, head_dim], keys and values in turn
+  Tensor kept_;     // flat
+  Tensor mask_;     // flat
   Tensor cos_;
   Tensor sin_;
-  Tensor slots_;
 };
 
 }  // namespace tvla

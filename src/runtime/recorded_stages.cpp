@@ -13,19 +13,10 @@ struct Recording {
   Tensor result;
 };
 
-Bucket largest_of(const Buckets& buckets) {
-  Bucket largest;
-  for (const std::set<Bucket>* stage : {&buckets.language, &buckets.expert}) {
-    for (const auto& [tokens, keys] : *stage)
-      largest = {std::max(largest.tokens, tokens), std::max(largest.keys, keys)};
-  }
-  return largest;
-}
-
 const auto& smallest_for(const std::map<Bucket, Recording>& recordings, std::int64_t tokens, const Context& context) {
   const auto found = std::ranges::find_if(recordings, [&](const auto& recorded) {
     const Bucket bucket = recorded.first;
-    return bucket.tokens >= tokens && bucket.keys >= context.tokens() + bucket.tokens;
+    return bucket.tokens >= tokens && bucket.context >= context.tokens();
   });
   if (found == recordings.end()) fail("no graph was recorded for {} tokens after {}", tokens, context.tokens());
   return *found;
@@ -36,31 +27,30 @@ class RecordedStages final : public Stages {
  public:
   RecordedStages(const Stages& eager, const PolicySpec& spec, const Buckets& buckets, at::TensorOptions activations,
                  Recorder& recorder)
-      : Stages(eager), pass_(largest_of(buckets), spec.model.language, activations) {
+      : Stages(eager), pass_(buckets.largest(), spec.model.language, activations) {
     const ModelConfig& model = spec.model;
     const auto zeros = [&](at::IntArrayRef shape) { return at::zeros(shape, activations.dtype(at::kFloat)); };
     images_ = zeros({std::ssize(spec.cameras), model.vision.image_size, model.vision.image_size, 3});
-    tokens_ = zeros({largest_of(buckets).tokens, model.language.width});
+    tokens_ = zeros({buckets.largest().tokens, model.language.width});
     noise_ = zeros({1, model.horizon, model.action_width});
     pull_ = {zeros({model.horizon, model.action_width}), zeros({model.horizon, 1})};
 
-    const auto record = [&](const std::function<Tensor()>& work) {
-      Recording recording;
-      recording.replay = recorder.record([&] { recording.result = work(); });
-      return recording;
+    const auto record = [&](Recording& recording, const std::function<Tensor()>& work) {
+      recording.replay = recorder.record([&recording, work] { recording.result = work(); });
     };
     // Largest first, so that the others fit into its working memory.
     for (const Bucket bucket : std::views::reverse(buckets.language)) {
-      language_[bucket] = record([&] {
-        return eager.encode(tokens_.narrow(0, 0, bucket.tokens), pass_.layout(bucket), pass_.context(bucket), {})
-            .outputs;
+      record(language_[bucket], [this, bucket] {
+        const Tensor tokens = tokens_.narrow(0, 0, bucket.tokens);
+        return pass_.keep(Stages::encode(tokens, pass_.layout(bucket), pass_.context(bucket), {}));
       });
     }
-    for (const Bucket bucket : buckets.expert)
-      expert_[bucket] =
-          record([&] { return eager.sample(noise_, pass_.layout(bucket), pass_.context(bucket), pull_); });
+    for (const Bucket bucket : buckets.expert) {
+      record(expert_[bucket],
+             [this, bucket] { return Stages::sample(noise_, pass_.layout(bucket), pass_.context(bucket), pull_); });
+    }
     for (std::int64_t count = images_.size(0); count > 0; --count)
-      vision_[count] = record([&] { return eager.see(images_.narrow(0, 0, count), {}); });
+      record(vision_[count], [this, count] { return Stages::see(images_.narrow(0, 0, count), {}); });
   }
 
   Tensor see(const Tensor& images, const LayerRunner& /*runner*/) const override {
@@ -76,10 +66,10 @@ class RecordedStages final : public Stages {
     const auto& [bucket, recording] = smallest_for(language_, tokens.size(0), context);
     const std::scoped_lock lock(mutex_);
     tokens_.narrow(0, 0, tokens.size(0)).copy_(tokens);
-    tokens_.slice(0, tokens.size(0), bucket.tokens).zero_();
+    if (tokens.size(0) < bucket.tokens) tokens_.slice(0, tokens.size(0), bucket.tokens).zero_();
     pass_.fill(bucket, *layout, context);
     recording.replay();
-    return pass_.take_encoding(*layout, context);
+    return PaddedPass::take_encoding(recording.result, *layout);
   }
 
   Tensor sample(const Tensor& noise, const std::shared_ptr<const Layout>& layout, const Context& context,
@@ -106,8 +96,15 @@ class RecordedStages final : public Stages {
   std::map<Bucket, Recording> expert_;
 };
 
-// LibTorch's allocator keeps what it is given back, so an episode's frames and cache never wait for the driver's.
-void reserve_memory(const PolicySpec& spec, Bucket largest, at::TensorOptions activations) {
+}  // namespace
+
+std::unique_ptr<Stages> record_stages(const Stages& eager, const PolicySpec& spec, at::TensorOptions activations,
+                                      Recorder& recorder) {
+  return std::make_unique<RecordedStages>(eager, spec, Buckets(spec), activations, recorder);
+}
+
+// The allocator keeps what it is given back.
+void reserve_memory(const PolicySpec& spec, at::TensorOptions activations) {
   constexpr std::int64_t kSmallBlock = 1 << 20;  // bytes; up to this size the allocator has a pool of its own
   constexpr std::int64_t kBlocksPerImage = 2;    // its pixels and its tokens
   constexpr std::int64_t kSpareBlocks = 32;
@@ -115,22 +112,12 @@ void reserve_memory(const PolicySpec& spec, Bucket largest, at::TensorOptions ac
   constexpr std::int64_t kCaches = 3;              // the last call's, the next one's, and gaps between them
   const LanguageConfig& heads = spec.model.language;
   const auto bytes = activations.dtype(at::kByte);
-  const std::int64_t cache = 2 * largest.keys * heads.depth * heads.kv_heads * heads.head_dim *
+  const std::int64_t cache = 2 * Buckets(spec).largest().context * heads.depth * heads.kv_heads * heads.head_dim *
                              static_cast<std::int64_t>(activations.dtype().itemsize());
   const std::int64_t blocks =
       kSpareBlocks + kBlocksPerImage * (spec.history->needs().reach + 1) * std::ssize(spec.cameras);
   Tensors reserved{at::empty({kCaches * cache + kForFitting + blocks * kSmallBlock}, bytes)};
   std::generate_n(std::back_inserter(reserved), blocks, [&] { return at::empty({kSmallBlock}, bytes); });
-}
-
-}  // namespace
-
-std::unique_ptr<Stages> record_stages(const Stages& eager, const PolicySpec& spec, at::TensorOptions activations,
-                                      Recorder& recorder) {
-  const Buckets buckets(spec);
-  auto stages = std::make_unique<RecordedStages>(eager, spec, buckets, activations, recorder);
-  reserve_memory(spec, largest_of(buckets), activations);
-  return stages;
 }
 
 }  // namespace tvla

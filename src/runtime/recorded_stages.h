@@ -10,4 +10,7 @@ namespace tvla {
 std::unique_ptr<Stages> record_stages(const Stages& eager, const PolicySpec& spec, at::TensorOptions activations,
                                       Recorder& recorder);
 
+/// Has LibTorch's allocator take from the driver what one rollout will need, so that no call waits for that.
+void reserve_memory(const PolicySpec& spec, at::TensorOptions activations);
+
 }  // namespace tvla

@@ -174,7 +174,7 @@ class Rollout::Impl {
 
   void compute(const std::function<void()>& job) {
     const auto scoped = [&] {
-      const ComputeScope scope(engine_->threads);
+      const ComputeScope scope(*engine_);
       job();
     };
     worker_ ? worker_->run(scoped) : scoped();
@@ -211,7 +211,7 @@ class Rollout::Impl {
   // Whatever goes wrong here goes wrong again in the call that needs the same work, where it is reported.
   bool prepare_quietly() {
     try {
-      const ComputeScope scope(engine_->threads);
+      const ComputeScope scope(*engine_);
       return prepare_piece();
     } catch (const std::exception&) {
       return false;

@@ -1,5 +1,5 @@
 # The training step on samples in memory needs only the runtime. Jobs, which read datasets, are added with TVLA_DATA.
-tvla_add_library(train FOLDERS train PUBLIC tvla::runtime PRIVATE tvla_torch PRECOMPILE <ATen/ATen.h>)
+tvla_add_library(train FOLDERS train train/cuda PUBLIC tvla::runtime PRIVATE tvla_torch PRECOMPILE <ATen/ATen.h>)
 find_library(SENTENCEPIECE_TRAIN_LIBRARY sentencepiece_train REQUIRED)
 target_link_libraries(tvla_train PRIVATE ${SENTENCEPIECE_TRAIN_LIBRARY} ${SENTENCEPIECE_LIBRARY})
 target_include_directories(tvla_train SYSTEM PRIVATE ${SENTENCEPIECE_INCLUDE_DIR})
@@ -18,7 +18,7 @@ if(dnnl_FOUND AND hwy_FOUND)
   target_link_libraries(tvla_train PRIVATE hwy::hwy)
   set_source_files_properties(cpu/gradient_simd.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
-tvla_add_tests(train FOLDERS train LINK tvla::train tvla_torch PRECOMPILE <ATen/ATen.h>)
+tvla_add_tests(train FOLDERS train LINK tvla::train tvla_test_gpu PRECOMPILE <ATen/ATen.h>)
 
 if(NOT TVLA_DATA)
   return()

@@ -6,6 +6,8 @@
 
 #include <unordered_set>
 
+#include "ops/ops.h"
+
 namespace tvla {
 namespace {
 
@@ -45,10 +47,14 @@ struct Attach : torch::autograd::Function<Attach> {
   }
 };
 
-class Listener final : public torch::autograd::PostAccumulateGradHook {
+class Listener final : public torch::autograd::FunctionPostHook {
  public:
   explicit Listener(std::function<void()> call) : call_(std::move(call)) {}
-  void operator()(const Tensor& /*leaf*/) override { call_(); }
+
+  Tensors operator()(const Tensors& outputs, const Tensors& /*inputs*/) override {
+    call_();
+    return outputs;
+  }
 
  private:
   std::function<void()> call_;
@@ -101,7 +107,10 @@ Tensors run_recomputed(const LayerFunction& layer, const Tensors& inputs) {
     inner.push_back(leaf);
   }
   for (Tensor& result : results) result = result.detach();
-  results = with_gradient(outer, results, [layer, isolated, inner](const Tensors& above) {
+  // On a GPU, autograd runs the backward pass on a thread of its own, which must use the same ops.
+  const Ops* const ops = &ops_for(results[0]);
+  results = with_gradient(outer, results, [layer, isolated, inner, ops](const Tensors& above) {
+    const OpsScope scope(*ops);
     const at::AutoGradMode recording(true);
     return torch::autograd::grad(wanting_gradients(layer(isolated)), inner, above, false, false, /*allow_unused=*/true);
   });
@@ -111,8 +120,10 @@ Tensors run_recomputed(const LayerFunction& layer, const Tensors& inputs) {
   return outputs;
 }
 
-void on_gradient(const Tensor& leaf, std::function<void()> listener) {
-  torch::autograd::impl::set_post_acc_grad_hooks(leaf, std::make_unique<Listener>(std::move(listener)));
+std::shared_ptr<void> on_gradient(const Tensor& leaf, std::function<void()> listener) {
+  const auto accumulator = torch::autograd::impl::grad_accumulator(leaf);
+  accumulator->add_post_hook(std::make_unique<Listener>(std::move(listener)));
+  return accumulator;
 }
 
 }  // namespace tvla

@@ -18,7 +18,8 @@ Tensors leaves_below(const Tensors& outputs);
 /// stay in the outer graph, so each still gets its gradient once.
 Tensors run_recomputed(const LayerFunction& layer, const Tensors& inputs);
 
-/// Calls `listener` whenever a backward pass has added to the leaf's gradient.
-void on_gradient(const Tensor& leaf, std::function<void()> listener);
+/// For as long as the result lives, calls `listener` whenever a backward pass is done with the leaf's gradient, even if
+/// an operation added to it by itself.
+[[nodiscard]] std::shared_ptr<void> on_gradient(const Tensor& leaf, std::function<void()> listener);
 
 }  // namespace tvla

@@ -4,15 +4,15 @@
 
 namespace tvla {
 
-GradientSum::GradientSum(const Weights& weights, const Ranks& ranks, std::int64_t bucket_size)
-    : weights_(weights), ranks_(ranks), bucket_size_(bucket_size) {
+GradientSum::GradientSum(const Weights& weights, const Ranks& ranks, std::vector<Rows> shards, std::int64_t bucket_size)
+    : weights_(weights), ranks_(ranks), shards_(std::move(shards)), bucket_size_(bucket_size) {
   if (ranks.size() == 1) return;
   for (const Weights::Leaf& leaf : weights.leaves()) {
-    on_gradient(leaf.tensor, [this, end = leaf.place.end()] {
+    listeners_.push_back(on_gradient(leaf.tensor, [this, end = leaf.place.end()] {
       const std::scoped_lock lock(mutex_);
       awaited_.erase(end);
       send_complete_buckets();
-    });
+    }));
   }
 }
 
@@ -35,9 +35,12 @@ void GradientSum::backward(const Tensor& loss) {
 
 void GradientSum::send_complete_buckets() {
   while (unsent_ > 0) {
-    const std::int64_t begin = std::max<std::int64_t>(0, unsent_ - bucket_size_);
+    const auto shard = std::ranges::find_if(shards_, [&](Rows each) { return each.end() >= unsent_; });
+    const std::int64_t begin = std::max(shard->begin, unsent_ - bucket_size_);
     if (!awaited_.empty() && *awaited_.rbegin() > begin) return;
-    transfers_.push_back(ranks_.start_sum(weights_.gradients().slice(0, begin, unsent_)));
+    std::optional<int> owner;
+    if (shards_.size() > 1) owner = static_cast<int>(shard - shards_.begin());
+    transfers_.push_back(ranks_.start_sum(weights_.gradients().slice(0, begin, unsent_), owner));
     unsent_ = begin;
   }
 }

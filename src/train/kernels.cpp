@@ -1,14 +1,20 @@
 #include "train/kernels.h"
 
+#include "ops/cuda/backend.h"
+#include "train/cuda/backend.h"
+
 namespace tvla {
 namespace {
 
-constinit const FusedOps* cpu_ops = nullptr;
+constinit const Ops* cpu_ops = nullptr;
 
 }  // namespace
 
-TrainingBackend::TrainingBackend(const FusedOps& ops) { cpu_ops = &ops; }
+TrainingBackend::TrainingBackend(const Ops& ops) { cpu_ops = &ops; }
 
-const FusedOps* training_ops(at::Device device) { return device.is_cpu() ? cpu_ops : nullptr; }
+const Ops& training_ops(at::Device device) {
+  if (cuda::launcher_of(acting_ops(device)) != nullptr) return cuda::training_backend();
+  return device.is_cpu() && cpu_ops != nullptr ? *cpu_ops : plain_ops();
+}
 
 }  // namespace tvla

@@ -41,6 +41,7 @@ MemoryEstimate::MemoryEstimate(const ModelConfig& model, const History& history,
   const ParameterPlan plan(model, history.needs(), settings.tuning, settings.compute_type);
   const double bytes = c10::elementSize(settings.compute_type);
   double largest_gradient = 0;  // autograd makes each one whole before adding it
+  const bool keeps_casts = settings.device.is_cuda() || !settings.recompute;  // a GPU rounds its weights once a step
   double casts = 0;
   for (const PlannedParameter& parameter : plan.parameters) {
     const std::int64_t count = parameter.place.count;
@@ -49,7 +50,7 @@ MemoryEstimate::MemoryEstimate(const ModelConfig& model, const History& history,
     if (!parameter.trainable) continue;
     trainable += count;
     largest_gradient = std::max(largest_gradient, kFloatBytes * count);
-    if (parameter.hidden && bytes < kFloatBytes && !settings.recompute) casts += bytes * count;
+    if (parameter.hidden && bytes < kFloatBytes && keeps_casts) casts += bytes * count;
   }
   gradients = kFloatBytes * plan.flat_size;
   optimizer = gradients * (settings.optimizer.ema > 0 ? 3 : 2) / (settings.optimizer.shard ? ranks : 1);

@@ -34,11 +34,6 @@ std::vector<Rows> cut_into_shards(const ParameterPlan& plan, int count, std::int
   return shards;
 }
 
-// Blocks first, because a float32 sum of billions of squares loses its small terms.
-double norm_of(const Tensor& flat) {
-  return at::linalg_vector_norm(flat.view({-1, ParameterPlan::kBlock}), 2, {1}).to(at::kDouble).norm().item<double>();
-}
-
 }  // namespace
 
 Optimizer::Optimizer(const Weights& weights, const OptimizerSettings& settings, const Ranks& ranks)
@@ -63,7 +58,7 @@ Optimizer::Optimizer(const Weights& weights, const OptimizerSettings& settings, 
 }
 
 double Optimizer::step(double rate) {
-  const double norm = norm_of(weights_.gradients());
+  const double norm = gradient_norm();
   if (!std::isfinite(norm)) return norm;
   const double divisor = settings_.clip > 0 ? std::max(1.0, norm / settings_.clip) : 1;
   ++updates_;
@@ -76,6 +71,15 @@ double Optimizer::step(double rate) {
   }
   exchange(weights_.values());
   return norm;
+}
+
+// Blocks first, because a float32 sum of billions of squares loses its small terms.
+double Optimizer::gradient_norm() const {
+  constexpr std::int64_t kBlock = ParameterPlan::kBlock;
+  const Tensors parts = own_.of(weights_.gradients()).tensor_split(at::IntArrayRef{own_.count / kBlock * kBlock});
+  const Tensor blocks = at::linalg_vector_norm(parts[0].view({own_.count / kBlock, kBlock}), 2, {1});
+  const Tensor squares = at::cat({blocks, parts[1]}).to(at::kDouble).square().sum().view(1);
+  return std::sqrt((shards_.size() > 1 ? ranks_.sum(squares) : squares).item<double>());
 }
 
 void Optimizer::step_adamw(double rate, double divisor) {

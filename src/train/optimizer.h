@@ -13,7 +13,10 @@ class Optimizer {
   /// The model has already taken its parameters from `weights`.
   Optimizer(const Weights& weights, const OptimizerSettings& settings, const Ranks& ranks);
 
-  /// Uses up the gradients, which are already summed over the ranks, and returns their norm.
+  /// One run of the flat buffer for each rank, or a single one that every rank owns.
+  const std::vector<Rows>& shards() const { return shards_; }
+
+  /// Uses up the gradients, which in this rank's shard are already summed over the ranks, and returns their norm.
   /// If that is not finite, nothing else changes.
   double step(double rate);
 
@@ -30,6 +33,7 @@ class Optimizer {
   /// The part of `place` that this rank owns, in a whole buffer and in a buffer of state.
   Tensor owned(const Tensor& whole, Rows place) const;
   Tensor state(const std::string& name, Rows place) const;
+  double gradient_norm() const;
   void step_adamw(double rate, double divisor);
   void step_adamw(Rows place, double rate, double divisor);
   void step_muon(double rate, double divisor);
@@ -39,7 +43,7 @@ class Optimizer {
   OptimizerSettings settings_;
   const Ranks& ranks_;
   std::int64_t first_muon_;
-  std::vector<Rows> shards_;  // one for each rank, or a single one that every rank owns
+  std::vector<Rows> shards_;
   Rows own_;
   std::map<std::string, Tensor> state_;
   std::optional<Muon> muon_;

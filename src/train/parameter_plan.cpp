@@ -26,8 +26,7 @@ class Survey final : public ParameterSource {
   }
 
   std::unique_ptr<Linear> linear(const LinearInfo& info) override {
-    const bool hidden = info.weight.name.find(".layers.") != std::string::npos &&
-                        (info.use == LinearUse::bulk || info.use == LinearUse::training);
+    const bool hidden = info.weight.name.find(".layers.") != std::string::npos && !info.is_float32();
     const bool is_head = info.use == LinearUse::exact;
     const bool trainable = !is_frozen(info.weight) && (is_head || !is_adapted(info.weight));
     add(info.weight, trainable, hidden, hidden);

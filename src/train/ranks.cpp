@@ -79,10 +79,12 @@ Ranks::Ranks(const Launch& launch, at::Device device) : launch_(launch), device_
   connection_ = std::make_shared<Connection>(Connection{in_contact(launch, [&] { return connect(launch, device); })});
 }
 
-std::function<void()> Ranks::start_sum(const Tensor& tensor) const {
+std::function<void()> Ranks::start_sum(const Tensor& tensor, std::optional<int> owner) const {
   if (size() == 1) return [] {};
   Tensors tensors{tensor};
-  const auto work = in_contact(launch_, [&] { return connection_->backend->allreduce(tensors); });
+  c10d::Backend& backend = *connection_->backend;
+  const auto work = in_contact(
+      launch_, [&] { return owner ? backend.reduce(tensors, {.rootRank = *owner}) : backend.allreduce(tensors); });
   return [this, work] { in_contact(launch_, [&] { work->wait(); }); };
 }
 

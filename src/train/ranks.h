@@ -21,7 +21,8 @@ class Ranks {
   bool leads() const { return rank() == 0; }
 
   /// Starts adding up a tensor on the training device, in place. Call the result to wait for it.
-  std::function<void()> start_sum(const Tensor& tensor) const;
+  /// With an `owner`, only that rank gets the sum, which halves the traffic, and the others' tensors are spoilt.
+  std::function<void()> start_sum(const Tensor& tensor, std::optional<int> owner = std::nullopt) const;
   /// Of a few numbers on any device; the result is on the CPU.
   Tensor sum(const Tensor& numbers) const;
   /// In place, on the training device.

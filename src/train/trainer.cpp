@@ -9,7 +9,7 @@ namespace tvla {
 Batch on_device(Batch batch, at::Device device) {
   for (Tensor* tensor :
        {&batch.images, &batch.actions, &batch.action_mask, &batch.noise, &batch.flow, &batch.flow_mask}) {
-    if (tensor->defined()) *tensor = tensor->to(device);
+    if (tensor->defined()) *tensor = upload(*tensor, device);
   }
   return batch;
 }
@@ -23,11 +23,12 @@ Trainer::Trainer(const ModelConfig& sizes, const HistoryNeeds& history, const St
       weights_(ParameterPlan(sizes, history, settings.tuning, settings.compute_type), settings, std::move(start), seed),
       model_(sizes, history, weights_),
       optimizer_(weights_, settings.optimizer, ranks),
-      gradient_sum_(weights_, ranks, settings.bucket) {}
+      gradient_sum_(weights_, ranks, optimizer_.shards(), settings.bucket) {}
 
 StepResult Trainer::step(std::span<const Batch> batches, double rate) {
   const at::OptionalDeviceGuard current(device_);
-  const KernelScope kernels(weights_.kernels());
+  const OpsScope kernels(weights_.kernels());
+  weights_.reload_layers();
   const Tensor counts = count_all_targets(batches);
   weights_.gradients().zero_();
   Tensor sums = at::zeros(2, device_);
@@ -49,7 +50,8 @@ StepResult Trainer::step(std::span<const Batch> batches, double rate) {
 
 double Trainer::measure(std::span<const Batch> batches) const {
   const at::OptionalDeviceGuard current(device_);
-  const KernelScope kernels(weights_.kernels());
+  const OpsScope kernels(weights_.kernels());
+  weights_.reload_layers();
   const at::AutoGradMode recording(false);
   const Tensor counts = count_all_targets(batches);
   Tensor sum = at::zeros(1, device_);
@@ -60,7 +62,7 @@ double Trainer::measure(std::span<const Batch> batches) const {
 Tensor Trainer::count_all_targets(std::span<const Batch> batches) const {
   Tensor counts = count_targets(batches.front(), flow_);
   for (const Batch& batch : batches.subspan(1)) counts += count_targets(batch, flow_);
-  return ranks_.sum(counts).to(device_);
+  return upload(ranks_.sum(counts), device_);
 }
 
 Losses Trainer::losses_of(const Batch& batch, const Tensor& target_counts, const LayerRunner& runner) const {

@@ -23,7 +23,7 @@ class LoraLinear final : public Linear {
 Weights::Weights(ParameterPlan plan, const StepSettings& settings, StartingValues start, std::uint64_t seed)
     : plan_(std::move(plan)),
       compute_type_(settings.compute_type),
-      kernels_(settings.fused ? training_ops(settings.device) : nullptr),
+      kernels_(settings.fused ? &training_ops(settings.device) : &plain_ops()),
       lora_(settings.tuning.lora),
       start_(std::move(start)),
       seed_(seed),
@@ -36,10 +36,9 @@ Tensor Weights::tensor(const ParameterInfo& info) {
 }
 
 std::unique_ptr<Linear> Weights::linear(const LinearInfo& info) {
-  const bool exact = info.use == LinearUse::exact || info.use == LinearUse::conditioning;
   const Tensor weight = tensor(info.weight);
   std::unique_ptr<Linear> base =
-      make_linear(weight, info.bias ? tensor(*info.bias) : Tensor(), exact ? at::kFloat : compute_type_);
+      make_linear(weight, info.bias ? tensor(*info.bias) : Tensor(), info.is_float32() ? at::kFloat : compute_type_);
   const auto adapter = adapter_of(info.weight);
   if (!adapter) return base;
   const auto factor = [&](const ParameterInfo& each) {
@@ -64,9 +63,16 @@ std::optional<std::array<ParameterInfo, 2>> Weights::adapter_of(const ParameterI
   return plan_.find(factors[0].name) != nullptr ? std::optional(std::move(factors)) : std::nullopt;
 }
 
-std::unique_ptr<Linear> Weights::make_linear(const Tensor& weight, const Tensor& bias, at::ScalarType type) const {
-  if (kernels_ == nullptr) return std::make_unique<DenseLinear>(weight, bias, type);
-  return kernels_->pack(weight, bias, type == at::kFloat ? Precision::fp32 : Precision::bf16, type);
+std::unique_ptr<Linear> Weights::make_linear(const Tensor& weight, const Tensor& bias, at::ScalarType type) {
+  const Precision precision = type == at::kFloat ? Precision::fp32 : Precision::bf16;
+  std::unique_ptr<Linear> packed = kernels_->pack(weight, bias, precision, type, Tokens::many);
+  if (!packed) return std::make_unique<DenseLinear>(weight, bias, type);
+  packed_.push_back(packed.get());
+  return packed;
+}
+
+void Weights::reload_layers() const {
+  for (const Linear* const layer : packed_) layer->reload();
 }
 
 Tensor Weights::make_leaf(const ParameterInfo& info, const Tensor& value) {

@@ -20,9 +20,12 @@ class Weights final : public ParameterSource {
   std::unique_ptr<Linear> linear(const LinearInfo& info) override;
 
   const ParameterPlan& plan() const { return plan_; }
-  const FusedOps* kernels() const { return kernels_; }
+  const Ops& kernels() const { return *kernels_; }
   const Tensor& values() const { return values_; }
   const Tensor& gradients() const { return gradients_; }
+
+  /// Brings the layers that keep a rounded copy of their weight up to date with `values()`.
+  void reload_layers() const;
 
   struct Leaf {
     Tensor tensor;
@@ -38,19 +41,20 @@ class Weights final : public ParameterSource {
  private:
   /// The adapter of `weight`, if it has one.
   std::optional<std::array<ParameterInfo, 2>> adapter_of(const ParameterInfo& weight) const;
-  std::unique_ptr<Linear> make_linear(const Tensor& weight, const Tensor& bias, at::ScalarType type) const;
+  std::unique_ptr<Linear> make_linear(const Tensor& weight, const Tensor& bias, at::ScalarType type);
   Tensor make_leaf(const ParameterInfo& info, const Tensor& value);
   Tensor view_in(const Tensor& flat, const ParameterInfo& info) const;
 
   ParameterPlan plan_;
   at::ScalarType compute_type_;
-  const FusedOps* kernels_;
+  const Ops* kernels_;
   std::optional<LoraSettings> lora_;
   StartingValues start_;
   std::uint64_t seed_;
   Tensor values_;
   Tensor gradients_;
   std::vector<Leaf> leaves_;
+  std::vector<const Linear*> packed_;  // the model owns them
 };
 
 }  // namespace tvla

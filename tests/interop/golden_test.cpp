@@ -1,9 +1,11 @@
 // Against the numbers of LeRobot's, openpi's and StreamPI's own code; tests/golden/README.md justifies the tolerances.
 #include "checkpoints.h"
+#include "gpu/emulated_gpu.h"
 #include "interop/layout.h"
 #include "interop/torch_weights.h"
 #include "model/objective.h"
 #include "runtime/engine.h"
+#include "runtime/replay.h"
 
 namespace tvla::test {
 namespace {
@@ -49,6 +51,15 @@ struct Call {
 
 class Golden : public testing::TestWithParam<GoldenCase> {
  protected:
+  fs::path imported() const {
+    import_checkpoint({.checkpoint = golden(case_.name) / "checkpoint",
+                       .tokenizer = golden("tokenizer.model"),
+                       .out = folder_ / "bundle",
+                       .preset = case_.preset,
+                       .overrides = case_.settings});
+    return folder_ / "bundle";
+  }
+
   const GoldenCase& case_ = GetParam();
   const TemporaryFolder folder_;
   const TensorMap expected_ = read_tensors(golden(case_.name) / "expected.safetensors");
@@ -72,16 +83,19 @@ TEST_P(Golden, ImportAndReplayGiveTheUpstreamActions) {
   EXPECT_LT(error, case_.action_tolerance);
 }
 
+TEST_P(Golden, TheCudaKernelsOnTheCpuGiveTheUpstreamActions) {
+  const EmulatedGpu gpu;
+  const Policy policy(imported(), {.precision = Precision::fp32, .threads = 1});
+  write_actions(folder_ / "actions", replay(policy, golden(case_.name) / "observations.safetensors"));
+  EXPECT_LT(largest_difference(read_tensors(folder_ / "actions").at("actions"), expected_.at("actions")),
+            case_.action_tolerance);
+}
+
 TEST_P(Golden, EveryStageMatchesInAbsoluteTerms) {
-  import_checkpoint({.checkpoint = golden(case_.name) / "checkpoint",
-                     .tokenizer = golden("tokenizer.model"),
-                     .out = folder_ / "bundle",
-                     .preset = case_.preset,
-                     .overrides = case_.settings});
-  const Bundle bundle = Bundle::open(folder_ / "bundle");
+  const Bundle bundle = Bundle::open(imported());
   const Engine engine(bundle, {.precision = Precision::fp32, .threads = 1});
   const Model& model = engine.model;
-  const ComputeScope scope(1);
+  const ComputeScope scope(engine);
   const Call call(bundle, case_.name, 0, 0);
   EXPECT_EQ(largest_difference(at::tensor(call.prefix.segments[0].prompt, at::kInt), expected_.at("tokens")), 0);
   EXPECT_LT(largest_difference(call.images[0], expected_.at("image")), case_.image_tolerance);

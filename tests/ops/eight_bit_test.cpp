@@ -1,4 +1,4 @@
-#include "ops/fused.h"
+#include "ops/ops.h"
 #include "ops/packing.h"
 #include "support/tiny_policy.h"
 
@@ -10,8 +10,8 @@ void expect_to_survive_outliers(Precision precision, at::Device device, double t
   const auto random = [&](const std::string& name, const Shape& shape) {
     return starting_value({name, shape, Start::normal}, 0).to(device);
   };
-  for (const std::int64_t inputs : {100, 4304, 16384}) {
-    const Tensor weight = random("weight", {70, inputs});
+  for (const std::int64_t inputs : {112, 4304, 16384}) {
+    const Tensor weight = random("weight", {80, inputs});
     const Tensor x = random("gate", {16, inputs}) * random("up", {16, inputs});
     x[6].fill_(1);
     x[7].zero_();

@@ -1,6 +1,7 @@
 // Each op as a policy runs it on the test's device, against its plain definition on the CPU, on widths that fill no
 // vector.
 
+#include "gpu/emulated_gpu.h"
 #include "ops/norms.h"
 #include "ops/packing.h"
 #include "support/tiny_policy.h"
@@ -20,7 +21,13 @@ class Fused : public testing::TestWithParam<at::ScalarType> {
   void expect_same(const std::function<void()>& ops) {
     const Tensors plain = results_of(ops, at::kCPU);
     const c10::InferenceMode mode;
-    const Tensors fast = results_of(ops, find_device(test::test_device()));
+    expect_close(results_of(ops, find_device(test::test_device())), plain);
+    SCOPED_TRACE("the CUDA kernels on the CPU");
+    const test::EmulatedGpu gpu;
+    if (test::test_device() == "cpu") expect_close(results_of(ops, at::kCPU), plain);
+  }
+
+  static void expect_close(const Tensors& fast, const Tensors& plain) {
     for (std::size_t i = 0; i < plain.size(); ++i) {
       EXPECT_EQ(fast[i].scalar_type(), plain[i].scalar_type()) << i;
       ASSERT_EQ(fast[i].sizes(), plain[i].sizes()) << i;

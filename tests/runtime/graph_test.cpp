@@ -2,8 +2,8 @@
 
 #include <future>
 
+#include "gpu/tape.h"
 #include "runtime/call_shapes.h"
-#include "runtime/tape.h"
 #include "support/tiny_policy.h"
 #include "tvla/rollout.h"
 

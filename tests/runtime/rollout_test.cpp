@@ -2,7 +2,7 @@
 
 #include <omp.h>
 
-#include "ops/fused.h"
+#include "ops/ops.h"
 #include "runtime/planning.h"
 #include "support/tiny_policy.h"
 

@@ -1,4 +1,4 @@
-#include "ops/fused.h"
+#include "ops/ops.h"
 #include "train/toy.h"
 
 namespace tvla::test {

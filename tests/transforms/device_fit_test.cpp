@@ -1,11 +1,12 @@
 #include "transforms/device_fit.h"
 
+#include "gpu/emulated_gpu.h"
 #include "support/tiny_policy.h"
 
 namespace tvla {
 namespace {
 
-TEST(DeviceFit, EqualsTheHostsForAnyFrame) {
+void expect_to_fit_as_the_host_does() {
   constexpr int kSide = 24;
   const at::Device device = find_device(test::test_device());
   RandomEngine random(1);
@@ -22,10 +23,18 @@ TEST(DeviceFit, EqualsTheHostsForAnyFrame) {
 
     const Tensor expected = at::empty({1, kSide, kSide, 3});
     fit.apply(frame, flip, kSide, {expected.data_ptr<float>(), std::size_t{3} * kSide * kSide});
-    const Tensor fitted = fit_on_device(fit, frame, flip, kSide, device);
+    const Tensor fitted = DeviceFit(fit, kSide, device)(frame, flip);
     ASSERT_EQ(fitted.sizes(), expected.sizes());
     EXPECT_LT(test::largest_difference(fitted, expected), 1e-5) << width << " x " << height << ", trial " << trial;
   }
+}
+
+TEST(DeviceFit, ThePlainOpEqualsTheHostsForAnyFrame) { expect_to_fit_as_the_host_does(); }
+
+TEST(DeviceFit, TheCudaKernelEqualsTheHostsForAnyFrame) {
+  const test::EmulatedGpu gpu;
+  const c10::InferenceMode mode;
+  expect_to_fit_as_the_host_does();
 }
 
 }  // namespace

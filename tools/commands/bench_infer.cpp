@@ -19,6 +19,8 @@ const Command kBenchInfer("bench infer", "Time a call, from raw frames to action
   app.add_flag("!--no-prepare", benchmark->prepare, "Encode history during each call, not before it");
   app.add_flag("--error", benchmark->error, "Also measure the actions' error against float32");
   app.add_flag("--stages", benchmark->stages, "Also time each stage, and measure its floor");
+  app.add_flag("--kernels", benchmark->kernels, "Also give a GPU's time by kernel");
+  app.add_flag("--launches", benchmark->launches, "Only count the kernels that a call launches on a GPU; needs no GPU");
   app.add_flag("--history-cost", benchmark->history_cost,
                "Take turns with the same model without history, and compare");
   add_policy_arguments(app, benchmark->policy);

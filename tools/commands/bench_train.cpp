@@ -13,6 +13,7 @@ struct Arguments {
   std::string device = "cpu";
   std::string precision;
   int steps = 5;
+  bool kernels = false;
 
   Json run(const Overrides& overrides) const {
     dedicate_process_to_training();
@@ -25,7 +26,7 @@ struct Arguments {
     if (!recipe.empty()) bases.push_back("recipes/" + recipe);
     const Config config = Config::parse(Json{{"extends", bases}}.dump(), "settings", settings);
     if (!recipe.empty()) skip_job_keys(config);
-    return bench_train(config, small ? 2 : 3, small ? 20 : 200, steps);
+    return bench_train(config, small ? 2 : 3, small ? 20 : 200, steps, kernels);
   }
 
   // What a recipe says of data and of a whole run has no bearing on one step.
@@ -45,6 +46,7 @@ const Command kBenchTrain("bench train", "Time the training step, with random we
   app.add_option("--device", arguments->device, "cpu, cuda or cuda:N");
   app.add_option("--precision", arguments->precision, "auto, fp32 or bf16");
   app.add_option("--steps", arguments->steps, "Steps to time")->check(CLI::Range(1, 100000))->capture_default_str();
+  app.add_flag("--kernels", arguments->kernels, "Also give a GPU's time by kernel");
   return [arguments](const Overrides& overrides) { return arguments->run(overrides); };
 });
 

@@ -1,7 +1,7 @@
 #include "ops/cpu/attention.h"
 #include "ops/cpu/tiled_linear.h"
-#include "ops/fused.h"
 #include "ops/norms.h"
+#include "ops/ops.h"
 
 namespace tvla::cpu {
 namespace {
@@ -30,7 +30,7 @@ Tensor map_rows(const Tensor& x, at::ScalarType type, const Body& body) {
   return y;
 }
 
-class Backend final : public FusedOps {
+class Backend final : public Ops {
  public:
   Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, at::ScalarType type) const override {
     return map_rows(
@@ -92,6 +92,7 @@ class Backend final : public FusedOps {
   }
 
   Tensor attention(const Tensor& queries, std::span<const KeyValues> pieces, const AttentionPlan& plan) const override {
+    if (plan.mask().defined()) return Ops::attention(queries, pieces, plan);
     return cpu::attention(queries, pieces, plan);
   }
 
@@ -99,8 +100,8 @@ class Backend final : public FusedOps {
     return precision == Precision::bf16 ? has_bf16() : precision != Precision::fp8;
   }
 
-  std::unique_ptr<Linear> pack(const Tensor& weight, const Tensor& bias, Precision precision,
-                               at::ScalarType type) const override {
+  std::unique_ptr<Linear> pack(const Tensor& weight, const Tensor& bias, Precision precision, at::ScalarType type,
+                               Tokens /*tokens*/) const override {
     const Tensor readable = weight.scalar_type() == at::kBFloat16 ? weight : weight.to(at::kFloat);
     return precision == Precision::int8 ? int8_linear(readable, bias, type) : float_linear(readable, bias, type);
   }

@@ -11,7 +11,7 @@
 namespace tvla::cpu {
 namespace {
 
-const FusedOps& forward() { return *fused_ops(at::kCPU); }
+const Ops& forward() { return *fused_ops(at::kCPU); }
 
 Tensor fresh_like(const Tensor& tensor) { return recycled_tensor(tensor.sizes(), tensor.scalar_type()); }
 
@@ -69,7 +69,7 @@ Tensor join_heads(const Tensors& parts, const Rotation& rotation) {
   return joined;
 }
 
-class Backend final : public FusedOps {
+class Backend final : public Ops {
  public:
   Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, at::ScalarType type) const override {
     const Tensor rows = x.contiguous();
@@ -144,8 +144,8 @@ class Backend final : public FusedOps {
 
   bool has(Precision precision) const override { return forward().has(precision); }
 
-  std::unique_ptr<Linear> pack(const Tensor& weight, const Tensor& bias, Precision /*precision*/,
-                               at::ScalarType type) const override {
+  std::unique_ptr<Linear> pack(const Tensor& weight, const Tensor& bias, Precision /*precision*/, at::ScalarType type,
+                               Tokens /*tokens*/) const override {
     return trainable_linear(weight, bias, type);
   }
 };

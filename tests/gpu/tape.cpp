@@ -1,4 +1,4 @@
-#include "runtime/tape.h"
+#include "gpu/tape.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
@@ -16,20 +16,23 @@ struct Call {
 
 std::atomic<int> recorded = 0;
 std::atomic<int> replayed = 0;
-thread_local std::vector<Call> tape;
+using Tape = std::vector<std::variant<Call, std::function<void()>>>;
+
+thread_local Tape tape;
+thread_local bool recording = false;
 thread_local int depth = 0;  // only the outermost calls are kept
 
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   EXPECT_STRNE(call.name(), "aten::_local_scalar_dense") << "a graph may not read a tensor on the host";
   if (depth++ == 0)
-    tape.push_back({*c10::Dispatcher::singleton().findOp(*call.operator_name()),
-                    std::vector<c10::IValue>(call.inputs().begin(), call.inputs().end()),
-                    {}});
+    tape.emplace_back(Call{*c10::Dispatcher::singleton().findOp(*call.operator_name()),
+                           std::vector<c10::IValue>(call.inputs().begin(), call.inputs().end()),
+                           {}});
   return nullptr;
 }
 
 void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
-  if (--depth == 0) tape.back().outputs = call.outputs();
+  if (--depth == 0) std::get<Call>(tape.back()).outputs = call.outputs();
 }
 
 void overwrite(const c10::IValue& old, const c10::IValue& fresh) {
@@ -39,14 +42,13 @@ void overwrite(const c10::IValue& old, const c10::IValue& fresh) {
     overwrite(old.toListRef()[i], fresh.toListRef()[i]);
 }
 
-void play(const std::vector<Call>& calls) {
-  ++replayed;
-  for (const Call& call : calls) {
-    std::vector<c10::IValue> stack = call.inputs;
-    call.op.callBoxed(stack);
-    for (std::size_t i = 0; i < stack.size(); ++i) overwrite(call.outputs[i], stack[i]);
-  }
+void play(const Call& call) {
+  std::vector<c10::IValue> stack = call.inputs;
+  call.op.callBoxed(stack);
+  for (std::size_t i = 0; i < stack.size(); ++i) overwrite(call.outputs[i], stack[i]);
 }
+
+void play(const std::function<void()>& kernel) { kernel(); }
 
 class TapeRecorder final : public Recorder {
  public:
@@ -54,22 +56,38 @@ class TapeRecorder final : public Recorder {
     ++recorded;
     const at::CallbackHandle callback =
         at::addThreadLocalCallback(at::RecordFunctionCallback(enter, leave).needsInputs(true).needsOutputs(true));
+    recording = true;
     work();
+    recording = false;
     at::removeCallback(callback);
-    return [calls = std::exchange(tape, {})] { play(calls); };
+    return [steps = std::exchange(tape, {})] {
+      ++replayed;
+      for (const auto& step : steps) std::visit([](const auto& each) { play(each); }, step);
+    };
   }
 };
 
 }  // namespace
 
-TapedCpu::TapedCpu() {
+TapedCpu::TapedCpu(const Ops* backend) : cpu_backend_(std::exchange(fused_ops(at::kCPU), backend)) {
   recorder_for(at::kCPU) = [](at::Device) -> std::unique_ptr<Recorder> { return std::make_unique<TapeRecorder>(); };
 }
 
 TapedCpu::~TapedCpu() {
   recorder_for(at::kCPU) = nullptr;
-  fused_ops(at::kCPU) = fused_;
+  fused_ops(at::kCPU) = cpu_backend_;
 }
+
+// As in a CUDA graph, a kernel does not run while it is being recorded.
+void TapedCpu::run(const std::function<void()>& kernel) {
+  if (recording) {
+    tape.emplace_back(kernel);
+  } else {
+    kernel();
+  }
+}
+
+bool TapedCpu::is_recording() { return recording; }
 
 int TapedCpu::recordings() { return recorded; }
 
