@@ -6,6 +6,7 @@ cameras:
   - {name: cam_left_wrist, optional: true}
   - {name: cam_right_wrist, optional: true}
 adapter: aloha
+reset_pose: [0, -1.5, 1.5, 0, 0, 0]  # rad; without it, openpi's client starts its episodes elsewhere
 state:
   dimensions:
     - {name: left_waist, kind: joint_position, unit: rad}

@@ -11,6 +11,7 @@ namespace {
 constexpr std::string_view kSpecFile = "policy.yaml";
 constexpr std::string_view kWeightsFile = "model.safetensors";
 constexpr std::string_view kTokenizerFile = "tokenizer.model";
+constexpr std::string_view kTrainingFile = "training.json";
 constexpr std::int64_t kValuesPerPiece = 1 << 24;  // bounds the memory that converting one tensor takes
 
 void check_vocabulary(const PolicySpec& spec, const Tokenizer& tokenizer, const fs::path& folder) {
@@ -71,11 +72,16 @@ Bundle Bundle::open(const fs::path& folder, const Overrides& overrides) {
   return bundle;
 }
 
+Json training_of_bundle(const fs::path& folder) {
+  return fs::exists(folder / kTrainingFile) ? read_json(folder / kTrainingFile) : Json();
+}
+
 void require_room_for_bundle(const fs::path& folder) {
   if (!fs::exists(folder)) return;
   const auto is_ours = [&](const fs::directory_entry& entry) {
     const fs::path name = entry.path().filename();
-    return is_bundle(folder) && (name == kSpecFile || name == kWeightsFile || name == kTokenizerFile);
+    return is_bundle(folder) &&
+           (name == kSpecFile || name == kWeightsFile || name == kTokenizerFile || name == kTrainingFile);
   };
   if (!fs::is_directory(folder) || !std::all_of(fs::directory_iterator(folder), fs::directory_iterator(), is_ours)) {
     reject("{} holds something other than a bundle, which would be lost; move it or choose another path",
@@ -84,7 +90,7 @@ void require_room_for_bundle(const fs::path& folder) {
 }
 
 void write_bundle(const fs::path& folder, const PolicySpec& spec, const Tokenizer& tokenizer,
-                  const std::function<Tensor(const ParameterInfo&)>& value, DataType storage) {
+                  const std::function<Tensor(const ParameterInfo&)>& value, DataType storage, const Json& training) {
   require_room_for_bundle(folder);
   check_vocabulary(spec, tokenizer, folder);
   const std::vector<ParameterInfo> parameters = list_parameters(spec.model, spec.history->needs());
@@ -96,6 +102,7 @@ void write_bundle(const fs::path& folder, const PolicySpec& spec, const Tokenize
   AtomicFolder bundle(folder);
   write_file(bundle.staging() / kSpecFile, to_yaml(spec.with({}).to_json()));  // `with` checks what `open` will
   write_file(bundle.staging() / kTokenizerFile, tokenizer.model());
+  if (!training.is_null()) write_file(bundle.staging() / kTrainingFile, training.dump() + "\n");
   SafetensorsWriter writer(bundle.staging() / kWeightsFile, arrays);
   for (std::size_t i = 0; i < parameters.size(); ++i) write_parameter(writer, arrays[i], value(parameters[i]));
   writer.commit();

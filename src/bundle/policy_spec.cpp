@@ -1,18 +1,18 @@
 #include "bundle/policy_spec.h"
 
+#include <regex>
+
 #include "core/errors.h"
 
 namespace tvla {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr std::size_t kMaxCameras = 16;
 
 std::vector<CameraSpec> read_cameras(const Config& config) {
   std::vector<CameraSpec> cameras;
   for (const Config& entry : config.sections("cameras")) {
-    CameraSpec camera{entry.get<std::string>("name"), entry.choice("flip", kFlips, Flip::none),
-                      entry.get("optional", false)};
+    CameraSpec camera = CameraSpec::read(entry);
     if (std::ranges::count(cameras, camera.name, &CameraSpec::name) > 0) entry.reject("name", "is used by two cameras");
     cameras.push_back(std::move(camera));
   }
@@ -32,6 +32,10 @@ PolicySpec PolicySpec::read(const Config& config) {
   }
   PolicySpec spec{.model = ModelConfig::read(config.section("model"), {}), .cameras = read_cameras(config)};
   spec.history = read_history(config.section("history"), spec.camera_names());
+  // Without this camera the policy would run with no memory, and nothing would tell.
+  if (const std::optional<int> camera = spec.history->needs().only_camera) spec.cameras[*camera].optional = false;
+  spec.check_cameras = config.get("check_cameras", true);
+  spec.reset_pose = config.get("reset_pose", spec.reset_pose);
   if (config.find<double>("fps")) spec.fps = config.within("fps", std::nullopt, 0.1, 10000.0);
   spec.replan = config.within("replan", std::nullopt, 1, spec.model.horizon);
   spec.origin = config.get<std::string>("origin", "");
@@ -57,10 +61,9 @@ Json PolicySpec::to_json() const {
   Json config = {{"format_version", kFormatVersion}, {"origin", origin}, {"model", model.to_json()},
                  {"history", history->settings()},   {"fps", fps},       {"replan", replan}};
   if (fps == 0) config["fps"] = nullptr;
-  for (const CameraSpec& camera : cameras) {
-    config["cameras"].push_back(
-        {{"name", camera.name}, {"flip", name_of(camera.flip, kFlips)}, {"optional", camera.optional}});
-  }
+  for (const CameraSpec& camera : cameras) config["cameras"].push_back(camera.to_json());
+  if (!check_cameras) config["check_cameras"] = false;
+  if (!reset_pose.empty()) config["reset_pose"] = reset_pose;
   config["images"] = {{"resize", name_of(images.resize, kResizes)}, {"padding", images.padding}};
   config["prompt"] = {
       {"state", prompt.state}, {"pad_state_to", prompt.pad_state_to}, {"max_tokens", prompt.max_tokens}};
@@ -72,7 +75,12 @@ PolicySpec PolicySpec::with(const Overrides& overrides) const {
   Json config = to_json();
   const auto kind = Config::parse(to_yaml(config), "policy", overrides).section("history").find<std::string>("kind");
   if (kind != history->kind()) config.erase("history");
-  return read(Config::parse(to_yaml(config), "policy", overrides));
+  try {
+    return read(Config::parse(to_yaml(config), "policy", overrides));
+  } catch (const InputError& error) {
+    // The line's number is that of a text which the user never sees.
+    throw InputError(std::regex_replace(error.what(), std::regex(R"(^policy:\d+: )"), "the policy's "));
+  }
 }
 
 std::vector<std::string> PolicySpec::camera_names() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bundle/camera_spec.h"
 #include "model/history.h"
 #include "model/model_config.h"
 #include "transforms/action_space.h"
@@ -7,12 +8,6 @@
 #include "transforms/prompt.h"
 
 namespace tvla {
-
-struct CameraSpec {
-  std::string name;
-  Flip flip = Flip::none;  ///< Applied to every incoming frame.
-  bool optional = false;   ///< If absent it is left out of the prefix.
-};
 
 /// All of a policy but its weights and its tokenizer: the contents of policy.yaml.
 struct PolicySpec {
@@ -24,7 +19,9 @@ struct PolicySpec {
   ImageFit images;
   PromptFormat prompt;
   ActionSpace space;
-  std::string origin;  ///< For people: where the weights came from, and whether they are an average.
+  bool check_cameras = true;       ///< Whether cameras that are plainly swapped are refused.
+  std::vector<double> reset_pose;  ///< Where episodes began, for a client of the server that asks. Often empty.
+  std::string origin;              ///< For people: where the weights came from, and whether they are an average.
 
   /// Checks every setting and their agreement, and rejects unknown keys.
   static PolicySpec read(const Config& config);

@@ -8,6 +8,9 @@
 #include "eval/offline.h"
 #include "report/report.h"
 #include "runtime/engine.h"
+#include "train/job/camera_design.h"
+#include "train/job/data_checks.h"
+#include "train/job/policy_design.h"
 #include "train/job/setup.h"
 #include "train/metrics_log.h"
 
@@ -35,18 +38,44 @@ PolicyOptions read_policy_options(const Config& eval) {
           eval.get("settings", std::vector<std::string>())};
 }
 
-/// On the episodes that the job's own run held out, if there are any; otherwise on all.
-OfflineResult score_recordings(const Job& job, std::span<const DatasetSettings> datasets, const Engine& engine,
-                               bool trained_here, const OfflineSettings& settings) {
-  const Corpus corpus(datasets, engine.info.uses_state);
-  corpus.require_fit(engine.spec, engine.tokenizer);
-  const Split split = trained_here ? Split::load(run_folder(job), corpus) : Split();
-  EpisodeSet episodes = split.held_out;
-  if (episodes.empty()) {
-    episodes.resize(corpus.episodes.size());
-    std::iota(episodes.begin(), episodes.end(), 0);
+/// Where a bundle came from.
+struct Provenance {
+  Provenance(const Job& job, const fs::path& bundle) : record(TrainingRecord::read(bundle)) {
+    const auto run = record ? std::optional(record->run) : std::nullopt;
+    const bool is_the_jobs = bundle == fs::weakly_canonical(bundle_folder(job));
+    if (is_the_jobs && Split::run_in(run_folder(job)) == run) folder = run_folder(job);
   }
 
+  EpisodeSet held_out_of(const Corpus& corpus) const {
+    if (record) return record->held_out_of(corpus);
+    return folder ? Split::load(*folder, corpus).held_out : EpisodeSet();
+  }
+
+  /// Up to the bundle's own step.
+  std::vector<TrainingPoint> curve() const {
+    std::vector<TrainingPoint> points = folder ? read_curve(*folder) : std::vector<TrainingPoint>();
+    if (record) std::erase_if(points, [&](const TrainingPoint& point) { return point.step > record->steps; });
+    return points;
+  }
+
+  std::optional<TrainingRecord> record;
+  std::optional<fs::path> folder;  // the job's, if it still holds the run that wrote the bundle
+};
+
+void require_fit(const Job& job, const Corpus& corpus, const Engine& engine) {
+  corpus.require_fit(engine.spec, engine.tokenizer);
+  const bool checks_units = will_check_units(job);
+  require_statistics_to_fit(engine.spec, corpus, checks_units, "or score a policy that was trained on such data");
+  if (checks_units) require_consistent_units(engine.spec.space, corpus);
+  require_unswapped(engine.spec, corpus);
+  report_crossed_cameras(corpus);
+}
+
+/// On the episodes that the bundle's run held out, if there are any; otherwise on all.
+OfflineResult score_recordings(const Job& job, std::span<const DatasetSettings> datasets, const Engine& engine,
+                               const Provenance& provenance, const OfflineSettings& settings) {
+  const Corpus corpus(datasets, engine.info.uses_state);
+  require_fit(job, corpus, engine);
   std::optional<FlowLabels> labels;
   if (!engine.spec.history->needs().flow.intervals.empty()) {
     if (fs::exists(job.labels_folder())) {
@@ -55,9 +84,26 @@ OfflineResult score_recordings(const Job& job, std::span<const DatasetSettings> 
       logger().warn("the flow is not scored, because {} has no labels; run `tvla label`", job.output.string());
     }
   }
-  OfflineResult result = score_offline(engine, corpus, episodes, labels ? &*labels : nullptr, settings);
-  result.held_out = !split.held_out.empty();
-  return result;
+
+  EpisodeSet held_out = provenance.held_out_of(corpus);
+  EpisodeSet all(corpus.episodes.size());
+  std::iota(all.begin(), all.end(), 0);
+  while (!all.empty()) {
+    try {
+      OfflineResult result =
+          score_offline(engine, corpus, held_out.empty() ? all : held_out, labels ? &*labels : nullptr, settings);
+      result.held_out = !held_out.empty();
+      if (!result.held_out)
+        logger().warn(
+            "none of these episodes was held out, so the offline scores may be of data that it was trained on");
+      return result;
+    } catch (const DamagedEpisode& damage) {
+      damage.report(corpus);
+      std::erase(held_out, damage.episode);
+      std::erase(all, damage.episode);
+    }
+  }
+  reject("every episode is damaged; restore the files");
 }
 
 /// A job's `eval` section, with the datasets that it scores against.
@@ -93,8 +139,7 @@ Evaluation evaluate(const Job& job) {
   const EvalSettings settings(job);
   const fs::path folder = job.output / kFolder;
   require_room(folder);
-  const bool trained_here = settings.bundle == fs::weakly_canonical(bundle_folder(job));
-  if (trained_here && !fs::exists(settings.bundle)) {
+  if (settings.bundle == fs::weakly_canonical(bundle_folder(job)) && !fs::exists(settings.bundle)) {
     reject("there is no bundle at {}; run `tvla train` on this job first, or name another with `eval.bundle`",
            settings.bundle.string());
   }
@@ -108,9 +153,10 @@ Evaluation evaluate(const Job& job) {
                         .device = settings.policy.device,
                         .precision = std::string(name_of(policy.precision(), kPrecisions)),
                         .settings = settings.policy.settings};
-  if (trained_here) evaluation.training = read_curve(run_folder(job));
+  const Provenance provenance(job, settings.bundle);
+  evaluation.training = provenance.curve();
   if (!settings.datasets.empty()) {
-    evaluation.offline = score_recordings(job, settings.datasets, *policy.engine(), trained_here, settings.offline);
+    evaluation.offline = score_recordings(job, settings.datasets, *policy.engine(), provenance, settings.offline);
   }
   if (settings.closed_loop) evaluation.closed_loop = run_closed_loop(policy, *settings.closed_loop);
 

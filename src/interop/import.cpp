@@ -67,7 +67,7 @@ PolicySpec read_settings(const Checkpoint& checkpoint, const ModelConfig& sizes,
   if (!checkpoint.is_lerobot()) {
     reject(
         "{} does not record its cameras, prompt or action space. Name the openpi config that trained it by --preset: "
-        "pi05_libero, pi05_droid, pi05_aloha, a YAML file, or pi05_base to train from it",
+        "pi05_libero, pi05_droid, pi05_aloha, pi05_calvin, a YAML file, or pi05_base to train from it",
         checkpoint.folder.string());
   }
   return read_lerobot_settings(checkpoint.folder, sizes, options);

@@ -113,6 +113,14 @@ Obstacles lerobot_obstacles(const PolicySpec& spec, std::optional<ImageSize> fra
   if (const auto resized = size_after_resize_step(spec, frame_size); size_after_resize_step(spec, resized)) {
     obstacles.emplace_back("it would resize frames of this --frame-size twice; crop them by a pixel or two");
   }
+  for (const CameraSpec& camera : spec.cameras) {
+    if (spec.images.resize != Resize::antialiased || !frame_size || !camera.size) continue;
+    const int side = spec.model.vision.image_size;
+    if (Letterbox(*camera.size, side).content == Letterbox(*frame_size, side).content) continue;
+    obstacles.push_back(
+        fmt::format("camera `{}` was trained at {} x {}, and LeRobot would stretch it to the shape of {} x {}",
+                    camera.name, camera.size->width, camera.size->height, frame_size->width, frame_size->height));
+  }
   const std::vector<std::string> excluded = absolute_actions(spec.space);
   for (std::size_t i = 0; i < spec.space.relative_to.size(); ++i) {
     const std::string& name = spec.space.actions[i].name;

@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "core/errors.h"
+#include "core/naming.h"
 #include "interop/lerobot_pipeline.h"
 #include "interop/statistics.h"
 
@@ -14,11 +15,6 @@ namespace {
 constexpr std::string_view kSteps[] = {kRenameStep,    kResizeStep, kRelativeStep,
                                        kNormalizeStep, kPromptStep, kTokenizeStep};
 constexpr std::string_view kStepsAfter[] = {kUnnormalizeStep, kAbsoluteStep};
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
 
 /// LeRobot 0.4 padded the prompt's state and filled letterboxes with -3, and its last releases save the same files as
 /// 0.5.0, which does neither.
@@ -191,7 +187,7 @@ void require_plain_inputs(const Pipeline& before) {
 }  // namespace
 
 bool is_relative_in_lerobot(std::string name, const std::vector<std::string>& excluded) {
-  name = lower_case(std::move(name));
+  name = lower_case(name);
   return std::ranges::none_of(excluded, [&](const std::string& word) {
     return !word.empty() && name.find(lower_case(word)) != std::string::npos;
   });

@@ -47,6 +47,7 @@ Json write_openpi_settings(const fs::path& folder, const PolicySpec& spec) {
 
   Json preset = spec.to_json();
   preset["assets"] = kAsset;
+  preset["statistic"] = "quantile";
   for (const char* const key : {"state", "actions"}) preset[key]["normalization"] = {{"method", "missing"}};
   write_file(folder / "tvla_preset.yaml", to_yaml(preset));
 

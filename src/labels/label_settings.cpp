@@ -45,12 +45,20 @@ Config entry_for(const Job& job, std::string_view key, const std::string& datase
 }  // namespace
 
 LabelGrid grid_of_model(const Job& job) {
+  // What the job leaves out comes from the bundle that training starts from, as it does in training.
+  const auto init = peek(job, "train").find<fs::path>("init");
+  const bool has_base = init && fs::exists(*init / "policy.yaml");
+  const Config base = has_base ? Config::load(*init / "policy.yaml") : Config::parse("");
+  const auto size = [&](std::string_view key, int usual) {
+    const int inherited = base.section("model").section("vision").find<int>(key).value_or(usual);
+    return peek(job, "model").section("vision").find<int>(key).value_or(inherited);
+  };
+  const Config history = job.config.has("history") ? peek(job, "history") : base.section("history");
   const LabelGrid usual;
-  const Config vision = peek(job, "model").section("vision");
-  const Config history = peek(job, "history");
-  return {history.find<std::string>("camera").value_or(""), vision.find<int>("image_size").value_or(usual.image_size),
-          vision.find<int>("patch").value_or(usual.patch),
-          history.find<std::vector<int>>("offsets").value_or(usual.intervals)};
+  return {.camera = history.find<std::string>("camera").value_or(""),
+          .image_size = size("image_size", usual.image_size),
+          .patch = size("patch", usual.patch),
+          .intervals = history.find<std::vector<int>>("offsets").value_or(usual.intervals)};
 }
 
 LabelSettings read_label_settings(const Job& job) {

@@ -21,7 +21,6 @@ std::vector<const ImageView*> views_by_camera(const PolicySpec& spec, const Obse
 }
 
 void check_state(const PolicyInfo& info, std::span<const double> state) {
-  if (state.empty() && !info.uses_state) return;
   if (state.size() != info.state.size())
     reject("the state has {} values, and the policy expects {}", state.size(), info.state.size());
   for (std::size_t i = 0; i < state.size(); ++i) {
@@ -82,13 +81,19 @@ Frame make_frame(const Engine& engine, const Observation& observation, const std
     frame.moment.images[i] = first_image + i;
     frame.pixels[i] = fit(engine, camera, *views[i]);
   }
-  if (!one_image) {
+  if (one_image) return frame;
+  std::vector<double> normalized;
+  if (engine.info.uses_state) {
     check_state(engine.info, observation.state);
-    const std::vector<double> normalized = spec.space.encode_state(observation.state);
+    normalized = spec.space.encode_state(observation.state);
     check_scale(spec.space, observation.state, normalized);
-    frame.moment.prompt = engine.tokenizer.prompt(instruction, normalized, spec.prompt);
   }
+  frame.moment.prompt = engine.tokenizer.prompt(instruction, normalized, spec.prompt);
   return frame;
+}
+
+void require_unswapped(const PolicySpec& spec, const Observation& observation) {
+  if (spec.check_cameras) require_unswapped(spec.cameras, views_by_camera(spec, observation));
 }
 
 }  // namespace tvla

@@ -19,4 +19,7 @@ struct Frame {
 Frame make_frame(const Engine& engine, const Observation& observation, const std::string& instruction,
                  ImageId first_image, bool only_history);
 
+/// Rejects an observation whose cameras are plainly swapped, unless the policy says not to.
+void require_unswapped(const PolicySpec& spec, const Observation& observation);
+
 }  // namespace tvla

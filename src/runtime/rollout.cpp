@@ -66,6 +66,7 @@ class Rollout::Impl {
     check_time(observation.time);
     check_options(*engine_, options);
     const std::shared_ptr<Frame> present = next_frame(observation, false);
+    if (episode_.call_frame < 0) require_unswapped(engine_->spec, observation);
     const Past past = timeline_.past_of(observation.time);
     check_past(past, observation.time);
     const auto request = std::make_shared<const Request>(make_request(*engine_, past, present, intervention_));

@@ -30,7 +30,7 @@ bool EpisodeDriver::follow_instruction(const WireValue& request, std::string_vie
   if (!sent && !settings_.default_prompt) {
     reject("there is no `{}`; send one, or start the server with --set serve.default_prompt=TEXT", key);
   }
-  const std::string_view text = sent ? sent->text() : std::string_view(*settings_.default_prompt);
+  const std::string text = sent ? sent->sentence() : *settings_.default_prompt;
   if (instruction_ == text) return false;
   instruction_ ? agent_.set_instruction(text) : agent_.reset(text, seed_);
   instruction_ = text;
@@ -62,12 +62,12 @@ std::vector<double> EpisodeDriver::read_state(const WireValue& request) const {
     for (const std::string& key : keys) std::ranges::copy(request.at(key).numbers(), std::back_inserter(state));
     return state;
   };
+  if (!info().uses_state) return {};
   if (const auto own = request.find(kOwnState)) return own->numbers();
   if (!settings_.state.empty()) return join(settings_.state);
   for (const std::vector<std::string>& keys : kUsualStateKeys) {
     if (request.find(keys.front())) return join(keys);
   }
-  if (!info().uses_state) return {};
   reject("there is no `state`; send it, or start the server with --set serve.state=[KEY,...]");
 }
 

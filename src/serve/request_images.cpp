@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "core/naming.h"
 #include "serve/client/protocol.h"
 
 namespace tvla {
@@ -12,36 +13,7 @@ namespace {
 
 constexpr std::int64_t kLongestSide = 4096;
 
-// What openpi, LeRobot and the benchmarks of vla-eval call the same view.
-const std::vector<std::vector<std::string_view>> kSynonyms = {
-    {"base_0_rgb", "image", "agentview", "exterior_image_1_left", "cam_high", "head_camera", "rgb_static"},
-    {"left_wrist_0_rgb", "wrist_image", "image2", "wrist", "eye_in_hand", "wrist_image_left", "cam_left_wrist",
-     "left_camera", "rgb_gripper"},
-    {"right_wrist_0_rgb", "cam_right_wrist", "right_camera"}};
 constexpr std::string_view kNeverUsed = "cam_low";  // openpi's ALOHA client sends it, and its server drops it
-
-std::string_view last_word(std::string_view name) { return name.substr(name.find_last_of("/.") + 1); }
-
-bool are_synonyms(std::string_view first, std::string_view second) {
-  return std::ranges::any_of(kSynonyms, [&](const auto& names) {
-    return std::ranges::count(names, first) > 0 && std::ranges::count(names, second) > 0;
-  });
-}
-
-bool is_image(const WireValue& value) {
-  return value.is_map() && value.find("shape") && value.at("shape").numbers().size() >= 3;
-}
-
-std::vector<WireValue> offered_images(const WireValue& request) {
-  std::vector<WireValue> offered;
-  for (const std::optional<WireValue>& map : {std::optional(request), request.find("images")}) {
-    if (!map) continue;
-    for (const std::string_view key : map->keys()) {
-      if (WireValue value = map->at(key); key != "noise" && is_image(value)) offered.push_back(std::move(value));
-    }
-  }
-  return offered;
-}
 
 /// How well the image at `key` suits `camera`; 0 if not at all.
 int fitness(std::string_view key, const std::string& camera, const ServerSettings& settings) {
@@ -50,7 +22,28 @@ int fitness(std::string_view key, const std::string& camera, const ServerSetting
     return key == chosen->second || key == "images." + chosen->second ? 3 : 0;
   }
   if (last_word(key) == last_word(camera)) return 2;
-  return are_synonyms(last_word(key), last_word(camera)) ? 1 : 0;
+  return view_of(key) != View::other && view_of(key) == view_of(camera) ? 1 : 0;
+}
+
+/// A flat array counts only under a camera's name, so that a grey frame is refused for its shape.
+bool is_image(const WireValue& value, const PolicyInfo& policy, const ServerSettings& settings) {
+  if (!value.is_map() || !value.find("shape")) return false;
+  const std::size_t axes = value.at("shape").numbers().size();
+  const auto is_its_camera = [&](const CameraInfo& camera) { return fitness(value.name(), camera.name, settings) > 1; };
+  return axes >= 3 || (axes == 2 && std::ranges::any_of(policy.cameras, is_its_camera));
+}
+
+std::vector<WireValue> offered_images(const WireValue& request, const PolicyInfo& policy,
+                                      const ServerSettings& settings) {
+  std::vector<WireValue> offered;
+  for (const std::optional<WireValue>& map : {std::optional(request), request.find("images")}) {
+    if (!map) continue;
+    for (const std::string_view key : map->keys()) {
+      WireValue value = map->at(key);
+      if (key != "noise" && is_image(value, policy, settings)) offered.push_back(std::move(value));
+    }
+  }
+  return offered;
 }
 
 /// Moves the best images of `offered` to the cameras that they suit, and rejects a tie.
@@ -139,7 +132,7 @@ ImageView read_image(const WireValue& value, std::list<Image>& converted) {
 }  // namespace
 
 RequestImages::RequestImages(const WireValue& request, const PolicyInfo& policy, const ServerSettings& settings) {
-  std::vector<WireValue> spare = offered_images(request);
+  std::vector<WireValue> spare = offered_images(request, policy, settings);
   const std::map<std::string, WireValue> matched = match(spare, policy, settings);
   std::erase_if(spare, [](const WireValue& image) { return last_word(image.name()) == kNeverUsed; });
   for (const CameraInfo& camera : policy.cameras) {

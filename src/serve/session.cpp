@@ -25,7 +25,7 @@ Session::Session(std::unique_ptr<Agent> agent, const ServerSettings& settings)
 
 std::string Session::greeting() const {
   const PolicyInfo& info = agent_->info();
-  Json wanted = {{"send_wrist_image", info.cameras.size() > 1}, {"send_state", true}};
+  Json wanted = {{"send_wrist_image", info.cameras.size() > 1}, {"send_state", info.uses_state}};
   if (info.state.size() == kLiberoStateWidth) wanted["quat_no_antipodal"] = true;  // as in LIBERO's recordings
   WireMap map;
   map.add("type", "hello").add("seq", 1).add("timestamp", 0.0);

@@ -80,11 +80,11 @@ Augmentation Augmentation::read(const Config& train) {
           .saturation = section.within<double>("saturation", kOpenpi.saturation, 0, 1)};
 }
 
-Distortion Augmentation::draw(std::string_view camera, int side, RandomEngine& random) const {
+Distortion Augmentation::draw(bool is_wrist, int side, RandomEngine& random) const {
   const auto within = [&](double reach) { return reach * std::uniform_real_distribution(-1.0, 1.0)(random); };
   const auto factor = [&](double reach) { return static_cast<float>(1 + within(reach)); };
   Distortion change{.brightness = factor(brightness), .contrast = factor(contrast), .saturation = factor(saturation)};
-  if ((crop == 1 && rotation == 0) || camera.find("wrist") != std::string_view::npos) return change;
+  if ((crop == 1 && rotation == 0) || is_wrist) return change;
 
   const double middle = side / 2.0;
   const double slack = middle * (1 - crop);

@@ -29,8 +29,8 @@ struct Augmentation {
   /// Reads `augment` of a `train` section: false, true for openpi's ranges, or a section that changes some of them.
   static Augmentation read(const Config& train);
 
-  /// A camera with "wrist" in its name changes in colour only, as in openpi.
-  Distortion draw(std::string_view camera, int side, RandomEngine& random) const;
+  /// A wrist camera changes in colour only, as in openpi.
+  Distortion draw(bool is_wrist, int side, RandomEngine& random) const;
 };
 
 }  // namespace tvla

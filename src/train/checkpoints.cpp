@@ -21,23 +21,6 @@ void remove_unfinished(const fs::path& folder) {
   }
 }
 
-// A later tvla may note more of a run than the checkpoint's did, so only the stored top-level keys are compared.
-void require_same_run(const Json& then, const Json& now, const fs::path& path) {
-  using Unordered = nlohmann::json;
-  Unordered comparable(now);
-  for (const auto& [key, value] : now.items()) {
-    if (!then.contains(key)) comparable.erase(key);
-  }
-  const Unordered changes = Unordered::diff(Unordered(then), comparable);
-  if (changes.empty()) return;
-  std::string key = changes[0]["path"].get<std::string>().substr(1);
-  std::ranges::replace(key, '/', '.');
-  reject(
-      "{} is from a run in which `{}` was different. Put it back to resume; or give this run another `output`; or "
-      "discard the old one with --set train.restart=true",
-      path.string(), key);
-}
-
 }  // namespace
 
 std::vector<fs::path> list_checkpoints(const fs::path& folder) {
@@ -78,10 +61,6 @@ void save_checkpoint(const fs::path& folder, const Optimizer& optimizer, const R
   if (!writer) return;
   writer->commit();
   remove_stale(folder, keep);
-}
-
-Checkpoint::Checkpoint(const fs::path& path, const Json& identity) : Checkpoint(path) {
-  require_same_run(identity_, identity, path);
 }
 
 Checkpoint::Checkpoint(const fs::path& path) : file_(path) {

@@ -22,9 +22,8 @@ class Checkpoint {
  public:
   /// Rejects a file of a newer format.
   explicit Checkpoint(const fs::path& path);
-  /// Also rejects that of a run with another `identity`.
-  Checkpoint(const fs::path& path, const Json& identity);
 
+  fs::path path() const { return file_.source(); }
   const Json& identity() const { return identity_; }
   RunPosition position() const { return position_; }
   void restore(Optimizer& optimizer) const;

@@ -30,6 +30,7 @@ Launch Launch::from_environment() {
   // SLURM_NTASKS would not do: a batch script has it too, where only one process runs.
   const bool slurm = variable("WORLD_SIZE").empty();
   Launch launch{.size = number(slurm ? "SLURM_STEP_NUM_TASKS" : "WORLD_SIZE", 1, 1, 1 << 16)};
+  launch.attempt = number("TORCHELASTIC_RESTART_COUNT", 0, 0, 1 << 20) + number("SLURM_RESTART_COUNT", 0, 0, 1 << 20);
   if (launch.size == 1) return launch;
 
   launch.rank = number(slurm ? "SLURM_PROCID" : "RANK", std::nullopt, 0, launch.size - 1);
@@ -40,7 +41,6 @@ Launch Launch::from_environment() {
   }
   launch.port = number("MASTER_PORT", 29500, 1, 65535);
   launch.launcher_has_store = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
-  launch.attempt = number("TORCHELASTIC_RESTART_COUNT", 0, 0, 1 << 30);
   return launch;
 }
 

@@ -12,7 +12,7 @@ struct Launch {
   std::string address;  ///< Where the ranks meet.
   int port = 0;
   bool launcher_has_store = false;  ///< torchrun already listens there.
-  int attempt = 0;                  ///< How often torchrun has restarted the job.
+  int attempt = 0;                  ///< How often torchrun or Slurm has restarted the job.
 
   /// A lone process unless the launcher's variables say otherwise. Rejects an incomplete set.
   static Launch from_environment();

@@ -16,13 +16,15 @@ struct TrainingResult {
   double samples_per_s = 0;
   bool stopped = false;  ///< A checkpoint was written, and the same job carries on from it.
   std::vector<TrainingPoint> curve;
+  std::vector<std::string> damaged_episodes;  ///< Those that this rank found and left out.
 };
 
 /// `tvla train`: trains or resumes in `<output>/train`, and writes `<output>/bundle`. Setting `stop` ends it early.
 /// Jobs with different outputs may run on several threads at once; give each its share in `train.threads`.
 TrainingResult train(const Job& job, const std::atomic<bool>& stop);
 
-/// The trainable parameters and the memory that `train` would need. Allocates no weights and writes nothing.
+/// What `train` would decide about the data, and the parameters and the memory that it would need. It rejects whatever
+/// `train` would before its first step, but allocates no weights and writes nothing.
 Json plan_training(const Job& job);
 
 /// `tvla bench load`: how fast the job's training batches are made, with no model, for about `seconds`.

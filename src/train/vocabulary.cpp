@@ -32,21 +32,23 @@ std::string learn_vocabulary(const std::set<std::string>& instructions) {
   }
   Sentences corpus(std::move(sentences));
   std::string model;
-  const std::unordered_map<std::string, std::string> options = {{"model_type", "bpe"},
-                                                                {"vocab_size", "4096"},
-                                                                {"hard_vocab_limit", "false"},
-                                                                {"character_coverage", "1"},
-                                                                {"split_digits", "true"},
-                                                                {"user_defined_symbols", "\n"},
-                                                                {"normalization_rule_name", "identity"},
-                                                                {"add_dummy_prefix", "false"},
-                                                                {"remove_extra_whitespaces", "false"},
-                                                                {"pad_id", "0"},
-                                                                {"eos_id", "1"},
-                                                                {"bos_id", "2"},
-                                                                {"unk_id", "3"},
-                                                                {"num_threads", "1"},
-                                                                {"minloglevel", "2"}};
+  const std::unordered_map<std::string, std::string> options = {
+      {"model_type", "bpe"},
+      {"vocab_size", "4096"},
+      {"hard_vocab_limit", "false"},
+      {"character_coverage", "1"},
+      {"split_digits", "true"},
+      {"user_defined_symbols", "\n"},
+      {"normalization_rule_name", "identity"},
+      {"add_dummy_prefix", "false"},
+      {"remove_extra_whitespaces", "false"},
+      {"pad_id", "0"},
+      {"eos_id", "1"},
+      {"bos_id", "2"},
+      {"unk_id", "3"},
+      {"max_sentence_length", "70000"},  // longer ones are left out
+      {"num_threads", "1"},
+      {"minloglevel", "2"}};
   const auto status = sentencepiece::SentencePieceTrainer::Train(options, &corpus, &model);
   if (!status.ok())
     reject("cannot learn a vocabulary from the instructions ({}); set `train.tokenizer`", status.ToString());

@@ -27,7 +27,7 @@ Json describe(std::span<const Dimension> dimensions, const Normalizer& normalize
 
 std::vector<double> adapted_state(const ActionSpace& space, std::span<const double> robot_state) {
   std::vector<double> state(robot_state.begin(), robot_state.end());
-  if (space.adapter == Adapter::aloha) aloha::state_to_model(state);
+  if (space.adapter == Adapter::aloha && state.size() == aloha::kWidth) aloha::state_to_model(state);
   return state;
 }
 

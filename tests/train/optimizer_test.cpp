@@ -115,28 +115,25 @@ TEST_F(Checkpoints, AFailedSaveLeavesTheOldOnes) {
   save(2);
   fs::create_directories(folder / "checkpoint-0000000003.safetensors" / "in the way");
   EXPECT_THROW(save(3), Error);
-  EXPECT_EQ(Checkpoint(folder / "checkpoint-0000000001.safetensors", identity).position().step, 1);
+  EXPECT_EQ(Checkpoint(folder / "checkpoint-0000000001.safetensors").position().step, 1);
 }
 
 TEST_F(Checkpoints, AStoredOneOfVersion1StillResumes) {
   toy.model = {{8, 4, 4, 1, 1, 4}, {4, 2, 1, 1, 2, 4, 4}, {4, 4}, 1, 2};
   trainer = toy.trainer();
   const std::vector<Batch> batches{toy.batch(0, 2)};
-  Checkpoint(source_path("tests/train/fixtures/checkpoint-0000000020.safetensors"), identity)
-      .restore(trainer->optimizer());
+  Checkpoint(source_path("tests/train/fixtures/checkpoint-0000000020.safetensors")).restore(trainer->optimizer());
   trainer->step(batches, 1e-2);
   EXPECT_NEAR(trainer->measure(batches), 0.0655666, 1e-5);  // as in the run that wrote it, after its 21st step
 }
 
-TEST_F(Checkpoints, RefuseAnotherRunAndANewerFormat) {
+TEST_F(Checkpoints, RefuseANewerFormatAndADamagedHeader) {
   save(1);
   const fs::path path = list_checkpoints(folder.path())[0];
-  EXPECT_THAT(rejection([&] { Checkpoint(path, {{"train", {{"batch", 4}}}}); }),
-              HasSubstr("`train.batch` was different"));
   write_tensors(path, {}, {{"tvla_run", R"({"format_version": 2})"}});
-  EXPECT_THAT(rejection([&] { Checkpoint(path, identity); }), HasSubstr("format version 2"));
+  EXPECT_THAT(rejection([&] { Checkpoint{path}; }), HasSubstr("format version 2"));
   write_tensors(path, {}, {{"tvla_run", R"({"format_version": 1})"}});
-  EXPECT_THAT(rejection([&] { Checkpoint(path, identity); }), HasSubstr("damaged"));
+  EXPECT_THAT(rejection([&] { Checkpoint{path}; }), HasSubstr("damaged"));
 }
 
 }  // namespace

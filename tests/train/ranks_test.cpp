@@ -47,7 +47,7 @@ void expect_two_ranks_match_one(Toy toy, const Ranks& ranks, const fs::path& fol
   if (!ranks.leads()) return;
 
   const auto resumed = toy.trainer();
-  Checkpoint(list_checkpoints(folder).back(), {}).restore(resumed->optimizer());
+  Checkpoint(list_checkpoints(folder).back()).restore(resumed->optimizer());
   resumed->step(std::vector{toy.batch(8, 4)}, kRate);
   const auto alone = toy.trainer();
   const Tensor start = alone->weights().values().clone();

@@ -106,7 +106,7 @@ TEST(Augmentation, ThePixelsGoWhereTheMapSendsTheLabels) {
     for (int i = 0; i < std::ssize(image); ++i) {
       image[i] = std::exp(-std::pow(std::hypot(centre(i / 3)[0] - spot[0], centre(i / 3)[1] - spot[1]), 2) / 6) - 1;
     }
-    const Distortion change = Augmentation{.crop = 0.8, .rotation = 20}.draw("base", kSide, random);
+    const Distortion change = Augmentation{.crop = 0.8, .rotation = 20}.draw(/*is_wrist=*/false, kSide, random);
     change.apply(image, kSide);
     double mass = 0;
     Point2 moment{};
@@ -116,7 +116,7 @@ TEST(Augmentation, ThePixelsGoWhereTheMapSendsTheLabels) {
     }
     for (const int axis : {0, 1}) EXPECT_NEAR(moment[axis] / mass, change.map->point(spot)[axis], 0.02);
   }
-  EXPECT_FALSE(Augmentation{.crop = 0.8}.draw("left_wrist", kSide, random).map);
+  EXPECT_FALSE(Augmentation{.crop = 0.8}.draw(/*is_wrist=*/true, kSide, random).map);
 }
 
 TEST(Augmentation, ColourIsBrightnessThenContrastThenSaturation) {

@@ -29,6 +29,7 @@ Json serve(Arguments arguments, const Overrides& overrides) {
 
   const Policy policy(arguments.bundle, arguments.policy);
   settings.frames_per_step = policy.engine()->spec.history->needs().spacing;
+  if (settings.reset_pose.empty()) settings.reset_pose = policy.engine()->spec.reset_pose;
   const Server server(settings, [policy] { return std::make_unique<Rollout>(policy); });
   const std::atomic<bool>& stop = stop_on_signal();
   logger().info("ready on {} port {}", settings.host, server.port());

@@ -8,8 +8,8 @@ namespace {
 const Command kTrain("train", "Train a policy, or resume training it, and write its bundle", [](CLI::App& app) {
   const auto file = std::make_shared<fs::path>();
   app.add_option("CONFIG", *file, "The job's YAML file")->required();
-  const CLI::Option* const dry_run =
-      app.add_flag("--dry-run", "Only check the job, and print the parameters and memory that it needs");
+  const CLI::Option* const dry_run = app.add_flag(
+      "--dry-run", "Only check the job, and print what it decides about the data and the memory that it needs");
   return [file, dry_run](const Overrides& overrides) {
     dedicate_process_to_training();
     const Job job = Job::load(*file, overrides);

@@ -3,6 +3,7 @@
 #include <msgpack/null_visitor.hpp>
 #include <msgpack/unpack.hpp>
 
+#include <boost/locale/encoding_utf.hpp>
 #include <cmath>
 #include <cstring>
 
@@ -140,6 +141,20 @@ std::string_view WireValue::text() const {
   const std::optional<std::string_view> value = text_of(as_object(unwrapped().object_));
   if (!value) must_be("text");
   return *value;
+}
+
+std::string WireValue::sentence() const {
+  if (!is_map() || !find("shape") || !find("dtype")) return std::string(text());
+  const std::string_view dtype = at("dtype").text();
+  const std::string_view bytes = at("data").text();
+  const std::vector<double> shape = at("shape").numbers();
+  const bool is_one = std::ranges::count(shape, 1) == std::ssize(shape);
+  // NumPy pads a string with zeros to its type's length.
+  if (is_one && dtype.starts_with("|S")) return std::string(bytes.substr(0, bytes.find('\0')));
+  if (!is_one || !dtype.starts_with("<U")) must_be("text");
+  std::u32string letters(bytes.size() / sizeof(char32_t), U'\0');
+  std::memcpy(letters.data(), bytes.data(), letters.size() * sizeof(char32_t));
+  return boost::locale::conv::utf_to_utf<char>(letters.c_str());
 }
 
 bool WireValue::flag() const {

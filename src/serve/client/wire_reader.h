@@ -42,6 +42,9 @@ class WireValue {
   /// A whole number that is not negative.
   std::uint64_t count() const;
 
+  /// The same as `text`, or from a NumPy array that holds one string.
+  std::string sentence() const;
+
   /// From a NumPy array, a list or a lone number.
   std::vector<double> numbers() const;
   WireArray array() const;

@@ -70,7 +70,7 @@ ImageMap fill_images(const BatchMaker& maker, const Sample& sample, const Window
     }
     if (frames.empty()) continue;
     maker.frames.read(sample.episode, camera, frames, rows, pair_of(*maker.spec.history, sample, camera));
-    const Distortion change = maker.settings.augmentation.draw(maker.spec.cameras[camera].name, side, random);
+    const Distortion change = maker.settings.augmentation.draw(maker.spec.cameras[camera].is_wrist(), side, random);
     for (const std::span<float> row : rows) change.apply(row, side);
     if (change.map && camera == maker.spec.history->needs().only_camera) history_map = *change.map;
   }

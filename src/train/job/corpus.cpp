@@ -114,6 +114,13 @@ void Corpus::require_fit(const PolicySpec& spec, const Tokenizer& tokenizer) con
              recording.settings().path.string());
     }
   }
+  const std::size_t without_instruction = tokenizer.prompt("", std::vector<double>(state.width), spec.prompt).size();
+  if (spec.prompt.state && std::cmp_greater_equal(without_instruction, spec.prompt.max_tokens)) {
+    reject(
+        "the state's {} dimensions alone take {} tokens of the prompt, and `policy.prompt.max_tokens` is {}; raise "
+        "that, or choose fewer columns with `dataset.state`",
+        state.width, without_instruction, spec.prompt.max_tokens);
+  }
   for (const std::string& instruction : instructions()) tokenizer.check(instruction, state.width, spec.prompt);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "core/log.h"
+#include "core/naming.h"
 #include "data/idling.h"
 #include "train/statistics.h"
 
@@ -13,32 +14,98 @@ namespace {
 constexpr double kLargestAngle = 4 * std::numbers::pi;  // twice the reach of any arm's joint
 constexpr double kNarrowestSpread = 0.1;                // normalised, where the statistics' own data spans 2
 constexpr double kWorryingIdleShare = 0.05;             // of the episodes
-constexpr std::string_view kOwnStatistics =
-    "or take statistics from this data by removing `policy.normalization: keep`";
+constexpr std::string_view kUnitsAreRight = "If the units are right, set `policy.check_units: false`";
 
-void require_radians(std::string_view key, std::span<const Dimension> dimensions, const Table& table) {
-  if (table.width != std::ssize(dimensions)) return;
-  for (int i = 0; i < table.width; ++i) {
-    if (dimensions[i].kind != Quantity::joint_position || dimensions[i].unit != "rad") continue;
-    for (int row = 0; row < table.rows(); ++row) {
-      if (std::abs(table.row(row)[i]) <= kLargestAngle) continue;
-      reject(
-          "`{0}` reaches {1:.4g}, which is no joint position in rad; a robot gets the data's own units, so give those "
-          "in `policy.{2}.units` and `policy.{2}.kinds`, as in [deg, deg, percent]",
-          dimensions[i].name, table.row(row)[i], key);
+/// The lowest and the highest value of one dimension.
+struct Extent {
+  double least = INFINITY;
+  double most = -INFINITY;
+
+  double range() const { return most - least; }
+  double size() const { return std::max(-least, most); }
+};
+
+std::vector<Extent> extents_in(const Corpus& corpus, int dataset, Table CorpusEpisode::* values) {
+  std::vector<Extent> extents((corpus.episodes[0].*values).width);
+  for (const CorpusEpisode& episode : corpus.episodes) {
+    for (int frame = 0; episode.dataset == dataset && !extents.empty() && frame < episode.length; ++frame) {
+      for (auto extent = extents.begin(); const double value : (episode.*values).row(frame)) {
+        *extent = {std::min(extent->least, value), std::max(extent->most, value)};
+        ++extent;
+      }
     }
+  }
+  return extents;
+}
+
+void require_declared_units(std::string_view key, std::span<const Dimension> dimensions,
+                            std::span<const Extent> extents, const std::string& dataset) {
+  constexpr int kFewestJoints = 3;  // fewer may well stay within 2 pi degrees of zero
+  std::vector<double> degrees;
+  for (std::size_t i = 0; i < dimensions.size(); ++i) {
+    if (dimensions[i].kind != Quantity::joint_position) continue;
+    if (dimensions[i].unit == "deg") degrees.push_back(extents[i].size());
+    if (dimensions[i].unit != "rad" || extents[i].size() <= kLargestAngle) continue;
+    reject(
+        "in {0}, `{1}` reaches {2:.4g}, which is no joint position in rad; a robot gets the data's own units, so give "
+        "those in `policy.{3}.units` and `policy.{3}.kinds`, as in [deg, deg, percent]",
+        dataset, dimensions[i].name, extents[i].size(), key);
+  }
+  if (std::ssize(degrees) >= kFewestJoints && std::ranges::max(degrees) < 2 * std::numbers::pi) {
+    reject("`policy.{}.units` says deg, but no joint in {} passes {:.3g}, as if in rad. {}", key, dataset,
+           std::ranges::max(degrees), kUnitsAreRight);
   }
 }
 
-void require_order(std::string_view what, std::span<const Dimension> dimensions, const ColumnInfo& column) {
+// Another task may move a joint far less, or about another angle. Another unit scales both the size and the range, and
+// does so for most of the joints at once. A gripper has a unit of its own.
+void require_same_units(std::string_view key, std::span<const Dimension> dimensions, std::span<const Extent> small,
+                        std::span<const Extent> large, const std::string& small_name, const std::string& large_name) {
+  constexpr double kFactor = 10;   // degrees are 57 times radians
+  constexpr double kStill = 0.01;  // a range in the data's units
+  std::vector<std::size_t> scaled;
+  std::size_t moving = 0;
+  bool has_gripper = false;
+  for (std::size_t i = 0; i < dimensions.size(); ++i) {
+    if (small[i].range() < kStill) continue;
+    ++moving;
+    if (large[i].size() < kFactor * small[i].size() || large[i].range() < kFactor * small[i].range()) continue;
+    scaled.push_back(i);
+    has_gripper = has_gripper || dimensions[i].kind == Quantity::gripper || names_gripper(dimensions[i].name);
+  }
+  if (scaled.empty() || (!has_gripper && 2 * scaled.size() < moving)) return;
+  const std::size_t i = scaled[0];
+  reject(
+      "the datasets have their {} in different units: `{}` runs from {:.3g} to {:.3g} in {}, and from {:.3g} to {:.3g} "
+      "in {}; convert one of them. {}",
+      key, dimensions[i].name, small[i].least, small[i].most, small_name, large[i].least, large[i].most, large_name,
+      kUnitsAreRight);
+}
+
+void require_consistent_units(std::string_view key, std::span<const Dimension> dimensions, const Corpus& corpus,
+                              Table CorpusEpisode::* values) {
+  const auto name = [&](int dataset) { return corpus.recordings[dataset].settings().name; };
+  const std::vector<Extent> first = extents_in(corpus, 0, values);
+  if (first.size() != dimensions.size()) return;  // a state that the policy never reads
+  for (int dataset = 0; dataset < std::ssize(corpus.recordings); ++dataset) {
+    const std::vector<Extent> extents = extents_in(corpus, dataset, values);
+    require_declared_units(key, dimensions, extents, name(dataset));
+    require_same_units(key, dimensions, first, extents, name(0), name(dataset));
+    require_same_units(key, dimensions, extents, first, name(dataset), name(0));
+  }
+}
+
+void require_order(std::string_view what, std::span<const Dimension> dimensions, const ColumnInfo& column,
+                   std::string_view other_remedy) {
   const auto names = std::views::transform(dimensions, &Dimension::name);
   if (std::ranges::equal(names, column.dimensions) || !std::ranges::is_permutation(names, column.dimensions)) return;
-  reject("the data's {} is [{}], and that of `train.init` is [{}]; reorder it, {}", what,
-         fmt::join(column.dimensions, ", "), fmt::join(names, ", "), kOwnStatistics);
+  reject("the data's {} is [{}], and the policy's is [{}]; reorder it, {}", what, fmt::join(column.dimensions, ", "),
+         fmt::join(names, ", "), other_remedy);
 }
 
 /// `normalized` gives one frame's values.
 void require_scale(std::string_view what, std::span<const Dimension> dimensions, const Corpus& corpus,
+                   std::string_view other_remedy,
                    const std::function<std::vector<double>(const CorpusEpisode&, int)>& normalized) {
   struct Tally {
     double least = INFINITY;
@@ -58,39 +125,53 @@ void require_scale(std::string_view what, std::span<const Dimension> dimensions,
   }
   for (std::size_t i = 0; i < tallies.size(); ++i) {
     if (2 * tallies[i].far <= frames) continue;
-    reject("the {} `{}` lies far outside the statistics of `train.init`, as degrees would for radians; convert it, {}",
-           what, dimensions[i].name, kOwnStatistics);
+    reject("the {} `{}` lies far outside the policy's statistics, as degrees would for radians; convert it, {}", what,
+           dimensions[i].name, other_remedy);
   }
   if (std::ranges::all_of(tallies, [](const Tally& tally) { return tally.most - tally.least < kNarrowestSpread; })) {
-    reject("the {} hardly moves by the statistics of `train.init`, as radians would for degrees; convert it, {}", what,
-           kOwnStatistics);
+    reject("the {} hardly moves by the policy's statistics, as radians would for degrees; convert it, {}", what,
+           other_remedy);
   }
 }
 
 }  // namespace
 
-void require_declared_units(const ActionSpace& space, const Corpus& corpus) {
-  for (const CorpusEpisode& episode : corpus.episodes) {
-    require_radians("state", space.state, episode.states);
-    require_radians("actions", space.actions, episode.actions);
-  }
+void require_consistent_units(const ActionSpace& space, const Corpus& corpus) {
+  require_consistent_units("state", space.state, corpus, &CorpusEpisode::states);
+  require_consistent_units("actions", space.actions, corpus, &CorpusEpisode::actions);
 }
 
-void require_statistics_to_fit(const PolicySpec& spec, const Corpus& corpus) {
+void require_statistics_to_fit(const PolicySpec& spec, const Corpus& corpus, bool checks_units,
+                               std::string_view other_remedy) {
   const ActionSpace& space = spec.space;
-  require_order("action", space.actions, corpus.action);
-  if (spec.info().uses_state) require_order("state", space.state, corpus.state);
+  require_order("action", space.actions, corpus.action, other_remedy);
+  if (spec.info().uses_state) require_order("state", space.state, corpus.state, other_remedy);
+  if (!checks_units) return;
   if (spec.prompt.state && space.state_normalizer.method != Normalization::identity) {
-    require_scale("state", space.state, corpus,
+    require_scale("state", space.state, corpus, other_remedy,
                   [&](const CorpusEpisode& episode, int frame) { return space.encode_state(episode.state(frame)); });
   }
   // The first step of a relative action is always small, so it says little.
   if (space.has_relative_actions() || space.action_normalizer.method == Normalization::identity) return;
-  require_scale("action", space.actions, corpus, [&](const CorpusEpisode& episode, int frame) {
+  require_scale("action", space.actions, corpus, other_remedy, [&](const CorpusEpisode& episode, int frame) {
     std::vector<double> action = episode.chunk(frame, 1);
     space.encode_actions(action, episode.state_for(space, frame));
     return action;
   });
+}
+
+void require_history_to_fit(const History& history, const Corpus& corpus, const EpisodeSet& training) {
+  const std::vector<int> offsets = history.offsets(history.needs().reach);
+  if (offsets.empty()) return;
+  // Slots with parameters of their own must each be trained. Slots that are all alike need only the nearest.
+  const int needed = history.needs().identities > 0 ? offsets.front() : offsets.back();
+  int longest = 0;
+  for (const int episode : training) longest = std::max(longest, corpus.episodes[episode].length);
+  if (needed < longest) return;
+  reject(
+      "`history` looks {} frames back, but the longest training episode has {} frames, so the robot would get a past "
+      "frame that no sample had; look less far back",
+      needed, longest);
 }
 
 void report_crossed_cameras(const Corpus& corpus) {

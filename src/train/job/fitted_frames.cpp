@@ -2,7 +2,16 @@
 
 #include <numeric>
 
+#include "core/errors.h"
+#include "core/log.h"
+
 namespace tvla {
+
+void DamagedEpisode::report(const Corpus& corpus) const {
+  if (!corpus.recordings[corpus.episodes[episode].dataset].settings().skip_bad_episodes)
+    reject("{}\nRestore the file, or go on without that episode by setting `dataset.skip_bad_episodes: true`", what());
+  logger().warn("{}; that episode is left out from now on", what());
+}
 
 FittedFrames::FittedFrames(const Corpus& corpus, const PolicySpec& spec, double cache_bytes, int pairs)
     : corpus_(corpus),
@@ -22,11 +31,11 @@ void FittedFrames::read(int episode, int camera, std::span<const int> frames, st
                         const std::optional<Pair>& pair) const {
   if (const std::size_t place = episode * spec_.cameras.size() + camera; place < clips_.size()) {
     Clip& clip = clips_[place];
-    std::call_once(clip.filled, [&] {
+    if (const std::scoped_lock lock(clip.mutex); clip.bytes.values.empty()) {
       std::vector<int> all(corpus_.episodes[episode].length);
       std::iota(all.begin(), all.end(), 0);
       clip.bytes = fit_to_bytes(episode, camera, all);
-    });
+    }
     for (std::size_t i = 0; i < frames.size(); ++i) expand(clip.bytes, frames[i], out[i]);
   } else if (pair && fits_in_bytes(spec_.images)) {
     const std::vector both(pair->frames.begin(), pair->frames.end());
@@ -43,8 +52,12 @@ void FittedFrames::read(int episode, int camera, std::span<const int> frames, st
 
 std::vector<Image> FittedFrames::decode(int episode, int camera, std::span<const int> frames) const {
   const CorpusEpisode& source = corpus_.episodes[episode];
-  return corpus_.recordings[source.dataset].frames(source.index, *corpus_.camera_in(source, spec_.cameras[camera].name),
-                                                   frames);
+  const int recorded = *corpus_.camera_in(source, spec_.cameras[camera].name);
+  try {
+    return corpus_.recordings[source.dataset].frames(source.index, recorded, frames);
+  } catch (const InputError& error) {
+    throw DamagedEpisode(error, episode);
+  }
 }
 
 void FittedFrames::fit(const Image& image, int camera, std::span<float> out) const {

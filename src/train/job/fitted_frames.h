@@ -4,8 +4,20 @@
 
 #include "data/cache.h"
 #include "train/job/corpus.h"
+#include "tvla/error.h"
 
 namespace tvla {
+
+/// A frame of an episode cannot be decoded.
+class DamagedEpisode : public InputError {
+ public:
+  DamagedEpisode(const InputError& cause, int position) : InputError(cause), episode(position) {}
+
+  /// Rejects the job unless the episode's dataset has `skip_bad_episodes`, and otherwise says that it is left out.
+  void report(const Corpus& corpus) const;
+
+  int episode;  ///< Its position in the corpus.
+};
 
 /// A corpus's frames as the model sees them. The episodes that fit in the cache are decoded once, on first use; of the
 /// others, only the frames asked for. The values are the same either way. Any thread may read.
@@ -21,7 +33,7 @@ class FittedFrames {
   /// At most `pairs` pairs wait for their second use.
   FittedFrames(const Corpus& corpus, const PolicySpec& spec, double cache_bytes, int pairs = 0);
 
-  /// `camera` is the policy's. Each frame goes to its own [side, side, 3].
+  /// `camera` is the policy's. Each frame goes to its own [side, side, 3]. Throws DamagedEpisode.
   void read(int episode, int camera, std::span<const int> frames, std::span<const std::span<float>> out,
             const std::optional<Pair>& pair) const;
   bool cached() const { return !clips_.empty(); }
@@ -32,8 +44,8 @@ class FittedFrames {
     static std::size_t cost() { return 1; }
   };
   struct Clip {
-    std::once_flag filled;
-    Bytes bytes;
+    std::mutex mutex;
+    Bytes bytes;  // empty until the first use
   };
 
   std::vector<Image> decode(int episode, int camera, std::span<const int> frames) const;

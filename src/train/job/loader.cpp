@@ -1,5 +1,6 @@
 #include "train/job/loader.h"
 
+#include "core/errors.h"
 #include "train/train_job.h"
 
 namespace tvla {
@@ -14,37 +15,75 @@ Loader::Loader(const Setup& setup, const Ranks& ranks, std::int64_t first_step)
       maker_{setup.corpus,          setup.spec, setup.tokenizer, frames_, setup.labels ? &*setup.labels : nullptr,
              setup.settings.batches},
       samples_(setup.corpus, setup.split.training, *setup.spec.history, setup.seed, setup.pairing),
-      prefetcher_(
-          [this](std::int64_t index) {
-            return make(index, maker_, [this](std::int64_t n) { return samples_.for_training(n); });
-          },
-          first_step * passes_, setup.settings.workers, 2 * std::max(setup.settings.workers, passes_)) {}
+      step_(first_step) {
+  start_prefetching();
+}
 
 std::vector<Batch> Loader::next() {
-  std::vector<Batch> batches(passes_);
-  for (Batch& batch : batches) batch = prefetcher_.next();
+  std::vector<Batch> batches;
+  while (std::ssize(batches) < passes_) {
+    try {
+      batches.push_back(prefetcher_->next());
+    } catch (const DamagedEpisode& damage) {
+      leave_out(damage);
+      batches.clear();
+    }
+  }
+  ++step_;
   return batches;
 }
 
-std::vector<Batch> Loader::held_out(int round) const {
+std::vector<Batch> Loader::held_out(int round) {
   const SampleStream stream(setup_.corpus, setup_.split.held_out, *setup_.spec.history, 0);
   BatchMaker plain = maker_;
   plain.labels = nullptr;
   plain.settings.augmentation = {};
-  std::vector<Batch> batches(passes_);
-  for (int pass = 0; pass < passes_; ++pass) {
-    batches[pass] = make(round * passes_ + pass, plain, [&](std::int64_t n) { return stream.for_training(n); });
+  std::vector<Batch> batches;
+  while (std::ssize(batches) < passes_ && has_whole_episode(setup_.split.held_out)) {
+    try {
+      batches.push_back(make(round * passes_ + std::ssize(batches), plain, stream));
+    } catch (const DamagedEpisode& damage) {
+      leave_out(damage);
+      batches.clear();
+    }
   }
   return batches;
 }
 
-Batch Loader::make(std::int64_t micro_batch, const BatchMaker& maker,
-                   const std::function<Sample(std::int64_t)>& sample) const {
+void Loader::start_prefetching() {
+  const int workers = setup_.settings.workers;
+  prefetcher_.emplace([this](std::int64_t index) { return make(index, maker_, samples_); }, step_ * passes_, workers,
+                      2 * std::max(workers, passes_));
+}
+
+void Loader::leave_out(const DamagedEpisode& damage) {
+  damage.report(setup_.corpus);
+  prefetcher_.reset();
+  damaged_.insert(damage.episode);
+  if (!has_whole_episode(setup_.split.training)) reject("every training episode is damaged; restore the files");
+  start_prefetching();
+}
+
+bool Loader::has_whole_episode(const EpisodeSet& episodes) const {
+  return std::ranges::any_of(episodes, [&](int episode) { return !damaged_.contains(episode); });
+}
+
+Sample Loader::draw(const SampleStream& stream, std::int64_t n) const {
+  constexpr std::uint64_t kDraws = std::uint64_t{1} << 32;
+  Sample sample = stream.for_training(n);
+  while (damaged_.contains(sample.episode)) {
+    sample = stream.for_training(static_cast<std::int64_t>(mix_seed({sample.seed}) % kDraws));
+    sample.twin.reset();  // which nothing will ask for
+  }
+  return sample;
+}
+
+Batch Loader::make(std::int64_t micro_batch, const BatchMaker& maker, const SampleStream& stream) const {
   const StepSettings& step = setup_.settings.step;
   const int done = static_cast<int>(micro_batch % passes_) * step.micro_batch;
   std::int64_t n = micro_batch / passes_ * step.batch + first_ + done;
   std::vector<Sample> samples(std::min(step.micro_batch, share_ - done));
-  for (Sample& each : samples) each = sample(n++);
+  for (Sample& each : samples) each = draw(stream, n++);
   return maker(samples);
 }
 

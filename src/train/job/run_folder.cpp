@@ -1,45 +1,90 @@
 #include "train/job/run_folder.h"
 
 #include <sys/file.h>
+#include <unistd.h>
 
+#include "bundle/bundle.h"
 #include "core/errors.h"
 #include "train/checkpoints.h"
 
 namespace tvla {
+namespace {
 
-RunFolder::RunFolder(const Job& job, bool restart) {
+constexpr std::string_view kLock = "run.lock";
+constexpr std::string_view kRestart = "restart";
+
+void lock(std::FILE* file, const fs::path& folder) {
+  // Some cluster file systems have no locks; that is another error, and no reason to stop.
+  if (::flock(::fileno(file), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    reject("another run is training in {}; stop it, or give this job another `output`", folder.string());
+}
+
+void require_writable(const fs::path& folder) {
+  fs::path existing = fs::absolute(folder);
+  while (!fs::exists(existing)) existing = existing.parent_path();
+  if (!fs::is_directory(existing) || ::access(existing.c_str(), W_OK) != 0)
+    reject("{} is not a folder that can be written to; give the job another `output`", existing.string());
+}
+
+// The checkpoint moves last, so wherever this is cut short, the next start finds the new run whole and finishes it.
+void move_run(const fs::path& from, const fs::path& to) {
+  const fs::path checkpoint = list_checkpoints(from).back();
+  for (const fs::path& old : list_checkpoints(to)) fs::remove(old);
+  for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
+    if (entry.path() != checkpoint) write_file(to / entry.path().filename(), read_file(entry.path()));
+  }
+  fs::rename(checkpoint, to / checkpoint.filename());
+  fs::remove_all(from);
+}
+
+}  // namespace
+
+std::optional<fs::path> checkpoint_to_resume(const Job& job, bool restart) {
+  const fs::path restarted = run_folder(job) / kRestart;
+  if (restart && Launch::from_environment().attempt == 0) return std::nullopt;
+  std::vector<fs::path> all = list_checkpoints(restarted);
+  if (all.empty() && !(restart && fs::exists(restarted / "job.yaml"))) all = list_checkpoints(run_folder(job));
+  return all.empty() ? std::nullopt : std::optional(all.back());
+}
+
+void RunFolder::check(const Job& job, bool restart) {
   const fs::path folder = run_folder(job);
-  const fs::path lock = folder / "run.lock";
-  if (fs::exists(folder) && !fs::exists(lock) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
+  if (fs::exists(folder) && !fs::exists(folder / kLock) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
     reject("{} holds something that `tvla train` did not write; move it, or give the job another `output`",
            folder.string());
   }
+  require_writable(folder);
   require_room_for_bundle(bundle_folder(job));
-  if (is_bundle(bundle_folder(job)) && list_checkpoints(folder).empty() && !restart) {
+  if (is_bundle(bundle_folder(job)) && !restart && !checkpoint_to_resume(job, false)) {
     reject(
         "{} has no checkpoint to carry on from, and would be overwritten; give the job another `output`, or replace it "
         "with --set train.restart=true",
         bundle_folder(job).string());
   }
-
-  std::error_code ignored;  // opening the lock reports it
-  fs::create_directories(folder, ignored);
-  lock_.reset(std::fopen(lock.c_str(), "ae"));
-  if (!lock_) fail("cannot write {}: {}", lock.string(), std::generic_category().message(errno));
-  // Some cluster file systems have no locks; that is another error, and no reason to stop.
-  if (::flock(::fileno(lock_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    reject("another run is training in {}; stop it, or give this job another `output`", folder.string());
-  }
-  if (!restart) return;
-  for (const fs::path& checkpoint : list_checkpoints(folder)) fs::remove(checkpoint);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen((folder / kLock).c_str(), "r+e"), std::fclose);
+  if (file) lock(file.get(), folder);
 }
 
-void RunFolder::describe(const Job& job, const Setup& setup) const {
-  Json settings = job.config.resolved();
-  settings["train"].erase("restart");
-  write_file(run_folder(job) / "job.yaml", to_yaml(settings));
-  write_file(run_tokenizer(job), setup.tokenizer.model());
-  setup.split.save(run_folder(job), setup.corpus);
+RunFolder::RunFolder(const Job& job, bool restart, bool resumes) : home_(run_folder(job)), path_(home_) {
+  check(job, restart);
+  std::error_code ignored;  // opening the lock reports it
+  fs::create_directories(home_, ignored);
+  lock_.reset(std::fopen((home_ / kLock).c_str(), "ae"));
+  if (!lock_) fail("cannot write {}: {}", (home_ / kLock).string(), std::generic_category().message(errno));
+  lock(lock_.get(), home_);
+
+  if (!list_checkpoints(home_ / kRestart).empty()) move_run(home_ / kRestart, home_);
+  if (restart && !resumes) {
+    path_ /= kRestart;
+  } else {
+    fs::remove_all(home_ / kRestart);
+  }
+}
+
+bool RunFolder::replace_old_run() {
+  if (path_ == home_) return false;
+  move_run(std::exchange(path_, home_), home_);
+  return true;
 }
 
 }  // namespace tvla

@@ -2,8 +2,8 @@
 
 #include "core/errors.h"
 #include "model/model.h"
-#include "train/checkpoints.h"
 #include "train/cores.h"
+#include "train/job/data_checks.h"
 #include "train/job/policy_design.h"
 #include "train/vocabulary.h"
 
@@ -11,11 +11,6 @@ namespace tvla {
 namespace {
 
 constexpr int kMostSteps = 1'000'000'000;
-
-// The keys of `train` that say where, how fast or how long to train, and so may change when a run resumes.
-constexpr const char* kFreeKeys[] = {"init",      "tokenizer", "device", "precision", "threads",    "micro_batch",
-                                     "recompute", "fused",     "shard",  "steps",     "seconds",    "workers",
-                                     "cache_mb",  "log_every", "keep",   "restart",   "save_every", "validate_every"};
 
 std::optional<Bundle> open_base(const Job& job, const RunSettings& settings) {
   if (!settings.init) return std::nullopt;
@@ -26,16 +21,20 @@ std::optional<Bundle> open_base(const Job& job, const RunSettings& settings) {
   return Bundle::open(*settings.init);
 }
 
-std::optional<fs::path> checkpoint_to_resume(const Job& job, const RunSettings& settings) {
-  const std::vector<fs::path> all = list_checkpoints(run_folder(job));
-  return settings.restart || all.empty() ? std::nullopt : std::optional(all.back());
+std::optional<Checkpoint> open_checkpoint(const Job& job, const RunSettings& settings) {
+  const std::optional<fs::path> path = checkpoint_to_resume(job, settings.restart);
+  return path ? std::optional(Checkpoint(*path)) : std::nullopt;
 }
 
-// A run keeps the order that it began with.
-bool pairs_by_default(const Job& job, const Setup& setup) {
-  if (const auto path = checkpoint_to_resume(job, setup.settings)) {
-    return Checkpoint(*path).identity().contains(Json::json_pointer("/train/pairs"));
-  }
+// A run keeps the order of cameras that it began with.
+std::vector<CameraSpec> known_cameras(const Setup& setup) {
+  if (!setup.resumed) return setup.base ? setup.base->spec.cameras : std::vector<CameraSpec>();
+  return setup.resumed->policy().cameras;
+}
+
+// It also keeps the order of its samples.
+bool pairs_by_default(const Setup& setup) {
+  if (setup.resumed) return setup.resumed->draws_pairs();
   return fits_in_bytes(setup.spec.images) && std::ranges::any_of(setup.corpus.recordings, [](const Recording& each) {
            return std::ranges::any_of(each.cameras(), &RecordedCamera::is_video);
          });
@@ -47,10 +46,10 @@ Tokenizer choose_tokenizer(const Job& job, const Setup& setup, const Ranks& rank
   if (const auto& file = setup.settings.tokenizer) return {read_file(*file), file->string()};
   std::string model;
   if (ranks.leads()) {
-    model = checkpoint_to_resume(job, setup.settings) ? read_file(run_tokenizer(job))
-                                                      : learn_vocabulary(setup.corpus.instructions());
+    model = setup.checkpoint ? read_file(setup.checkpoint->path().replace_filename(kRunTokenizer))
+                             : learn_vocabulary(setup.corpus.instructions());
   }
-  return {ranks.share(model), run_tokenizer(job).string()};
+  return {ranks.share(model), (run_folder(job) / kRunTokenizer).string()};
 }
 
 /// Only what a history method adds may be missing from the starting bundle.
@@ -74,20 +73,6 @@ std::vector<std::string> fresh_parameters(const PolicySpec& spec, const Bundle& 
     reject("`model` has other heads or image sizes than {}; leave the sizes to `train.init`", base.weights.source());
   }
   return fresh;
-}
-
-Json describe_cameras(const Recording& recording) {
-  Json cameras = Json::object();
-  for (const CameraSettings& camera : recording.settings().cameras) {
-    cameras[camera.name] = {{"column", camera.column},
-                            {"flip", name_of(*camera.flip, kFlips)},
-                            {"order", name_of(*camera.order, kChannelOrders)}};
-  }
-  return cameras;
-}
-
-std::uint64_t digest(std::span<const std::byte> bytes) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
 }  // namespace
@@ -117,42 +102,36 @@ RunSettings::RunSettings(const Config& train)
 Setup::Setup(const Job& job, RunSettings run_settings, const Ranks& ranks)
     : settings(std::move(run_settings)),
       seed(job.seed),
+      checkpoint(open_checkpoint(job, settings)),
+      resumed(checkpoint ? std::optional(RunIdentity::read(checkpoint->identity())) : std::nullopt),
       base(open_base(job, settings)),
+      base_record(base ? TrainingRecord::read(*settings.init) : std::nullopt),
       corpus(read_datasets(job.config), will_use_state(job, base ? &base->spec : nullptr)),
       split(Split::read(job.config.section("train"), corpus)),
       tokenizer(choose_tokenizer(job, *this, ranks)),
-      spec(design_policy(job, corpus, split.training, base ? &base->spec : nullptr, tokenizer)) {
-  if (settings.pairs ? *settings.pairs : pairs_by_default(job, *this)) pairing = {settings.step.batch};
+      spec(design_policy(job, corpus, split.training, base ? &base->spec : nullptr, tokenizer, known_cameras(*this))) {
+  if (settings.pairs ? *settings.pairs : pairs_by_default(*this)) pairing = {settings.step.batch};
   if (base) fresh = fresh_parameters(spec, *base);
+  if (resumed) {
+    resumed->require_same(job, *this, checkpoint->path().string());
+  } else {
+    require_history_to_fit(*spec.history, corpus, split.training);
+  }
+  if (!resumed || resumed->version < RunIdentity::kVersion) {
+    identity = RunIdentity::of(job, *this);
+    return;
+  }
+  // These stay as they were even if some episodes are gone.
+  identity = *resumed;
+  split = identity.split_of(corpus);
+  const ActionSpace stored = identity.policy().space;
+  spec.space.state_normalizer = stored.state_normalizer;
+  spec.space.action_normalizer = stored.action_normalizer;
+  if (split.training.empty()) reject("none of the run's training episodes can be read any more");
 }
 
 void Setup::open_labels(const Job& job) {
   if (!spec.history->needs().flow.intervals.empty()) labels.emplace(job, corpus, spec);
-}
-
-Json Setup::identity(const Job& job) const {
-  Json json = spec.to_json();
-  json.erase("origin");
-  json["seed"] = seed;
-  json["train"] = job.config.section("train").resolved();
-  for (const char* const key : kFreeKeys) json["train"].erase(key);
-  json["train"].erase("pairs");
-  if (pairing) json["train"]["pairs"] = true;  // checkpoints from before this key have none
-  json["train"]["rate"].erase("warmup");       // its default follows `steps`
-  json["train"]["tokenizer"] = digest(std::as_bytes(std::span(tokenizer.model())));
-  if (base) {
-    std::uint64_t weights = 0;
-    for (const auto& [name, array] : base->weights.arrays()) {
-      weights = mix_seed({weights, digest(array.bytes.first(std::min<std::size_t>(array.bytes.size(), 4096)))});
-    }
-    json["train"]["init"] = weights;
-  }
-  for (const Recording& recording : corpus.recordings) {
-    json["dataset"].push_back({{"frames", recording.frame_count()}, {"weight", recording.settings().weight}});
-    json["dataset.instruction"].push_back(recording.settings().instruction.value_or(""));
-    json["dataset.cameras"].push_back(describe_cameras(recording));
-  }
-  return json;
 }
 
 SampleShape Setup::sample_shape() const {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "bundle/bundle.h"
+#include "train/checkpoints.h"
+#include "train/job/run_folder.h"
 #include "train/job/sample_stream.h"
-#include "train/job/split.h"
+#include "train/job/training_record.h"
 #include "train/ranks.h"
 #include "train/schedule.h"
 #include "train/step_settings.h"
@@ -30,14 +32,13 @@ struct RunSettings {
 };
 
 /// All that a run is made of, read and checked. Making it allocates no weights and writes nothing.
+/// It rejects a job that differs from the run that it would resume.
 struct Setup {
   Setup(const Job& job, RunSettings run_settings, const Ranks& ranks);
 
-  /// Rejects missing or stale labels, if the policy needs any. A dry run does without.
+  /// Rejects missing or stale labels, if the policy needs any.
   void open_labels(const Job& job);
 
-  /// What a resumed run must have in common with the one that it carries on.
-  Json identity(const Job& job) const;
   /// Of the largest sample.
   SampleShape sample_shape() const;
   /// From the starting bundle where that has the parameter, otherwise fresh.
@@ -45,18 +46,20 @@ struct Setup {
 
   RunSettings settings;
   std::uint64_t seed;
+  std::optional<Checkpoint> checkpoint;  ///< The one to resume.
+  std::optional<RunIdentity> resumed;    ///< Its identity.
   std::optional<Bundle> base;
+  std::optional<TrainingRecord> base_record;
   Corpus corpus;
   Split split;
   Tokenizer tokenizer;
   PolicySpec spec;
   std::vector<std::string> fresh;  ///< The parameters that the starting bundle lacks.
   std::optional<Pairing> pairing;
+  RunIdentity identity;
   std::optional<FlowLabels> labels;
 };
 
-inline fs::path run_folder(const Job& job) { return job.output / "train"; }
-inline fs::path bundle_folder(const Job& job) { return job.output / "bundle"; }
-inline fs::path run_tokenizer(const Job& job) { return run_folder(job) / "tokenizer.model"; }
+inline constexpr std::string_view kRunTokenizer = "tokenizer.model";  ///< In the run's folder.
 
 }  // namespace tvla

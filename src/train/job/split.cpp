@@ -51,11 +51,18 @@ Split Split::read(const Config& train, const Corpus& corpus) {
   return split;
 }
 
-void Split::save(const fs::path& folder, const Corpus& corpus) const {
-  Json json = {{"format_version", kFormatVersion}, {"training", Json::object()}, {"held_out", Json::object()}};
+void Split::save(const fs::path& folder, const Corpus& corpus, std::uint64_t run) const {
+  Json json = {
+      {"format_version", kFormatVersion}, {"run", run}, {"training", Json::object()}, {"held_out", Json::object()}};
   for (const int i : training) json["training"][dataset_name(corpus, i)].push_back(corpus.episodes[i].id);
   for (const int i : held_out) json["held_out"][dataset_name(corpus, i)].push_back(corpus.episodes[i].id);
   write_file(folder / kFile, json.dump() + "\n");
+}
+
+std::optional<std::uint64_t> Split::run_in(const fs::path& folder) {
+  const Json json = fs::exists(folder / kFile) ? read_json(folder / kFile) : Json();
+  if (!json.contains("run") || !json["run"].is_number_unsigned()) return std::nullopt;
+  return json["run"].get<std::uint64_t>();
 }
 
 Split Split::load(const fs::path& folder, const Corpus& corpus) {

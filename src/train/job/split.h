@@ -11,7 +11,10 @@ struct Split {
   /// What the run in `folder` did with those of its episodes that are in `corpus`; empty if there was no such run.
   static Split load(const fs::path& folder, const Corpus& corpus);
 
-  void save(const fs::path& folder, const Corpus& corpus) const;
+  /// The `run` that `save` noted. Empty if there is none, as for a run whose bundles have no TrainingRecord.
+  static std::optional<std::uint64_t> run_in(const fs::path& folder);
+
+  void save(const fs::path& folder, const Corpus& corpus, std::uint64_t run) const;
 
   EpisodeSet training;
   EpisodeSet held_out;

@@ -1,13 +1,12 @@
 #include "train/train_job.h"
 
+#include "core/dimensions.h"
 #include "core/errors.h"
 #include "core/log.h"
 #include "core/progress.h"
-#include "train/checkpoints.h"
 #include "train/cores.h"
 #include "train/job/data_checks.h"
 #include "train/job/loader.h"
-#include "train/job/run_folder.h"
 #include "train/memory_estimate.h"
 #include "train/metrics_log.h"
 #include "train/trainer.h"
@@ -30,11 +29,36 @@ void warn_of_doubts(const Setup& setup, const MemoryEstimate& memory) {
   report_idle_starts(setup.corpus, setup.spec.model.horizon);
 }
 
+/// What was decided about each camera, in the model's order, and about each number.
+Json describe_decisions(const PolicySpec& spec) {
+  Json decisions;
+  for (const CameraSpec& camera : spec.cameras) {
+    std::string text = camera.is_wrist() ? "on the arm" : "fixed";
+    if (camera.size) text += fmt::format(", {} x {}", camera.size->width, camera.size->height);
+    if (camera.flip != Flip::none) text += fmt::format(", flip {}", name_of(camera.flip, kFlips));
+    if (camera.optional) text += ", optional";
+    decisions["camera_slots"].push_back(fmt::format("{}: {}", camera.name, text));
+  }
+  const auto describe = [](const Dimension& dimension) {
+    return fmt::format("{}: {}{}{}", dimension.name, name_of(dimension.kind, kQuantities),
+                       dimension.unit.empty() ? "" : " in ", dimension.unit);
+  };
+  for (const Dimension& dimension : spec.space.state) decisions["state"].push_back(describe(dimension));
+  for (std::size_t i = 0; i < spec.space.actions.size(); ++i) {
+    const std::optional<int> anchor = spec.space.relative_to[i];
+    decisions["actions"].push_back(describe(spec.space.actions[i]) +
+                                   (anchor ? ", relative to " + spec.space.state[*anchor].name : ", as recorded"));
+  }
+  decisions["normalization"] = name_of(spec.space.action_normalizer.method, kNormalizations);
+  return decisions;
+}
+
 void announce(const Setup& setup, const MemoryEstimate& memory) {
   logger().info("training {} of {} parameters with history `{}`, on {} episodes ({} held out), in {} on {}",
                 memory.trainable, memory.parameters, setup.spec.history->kind(), setup.split.training.size(),
                 setup.split.held_out.size(), setup.settings.step.compute_type == at::kFloat ? "fp32" : "bf16",
                 setup.settings.step.device.str());
+  logger().info("the cameras, in the model's order, are {}", fmt::join(setup.spec.camera_names(), ", "));
   if (!setup.fresh.empty()) logger().info("these parameters start fresh: {}", fmt::join(setup.fresh, ", "));
   warn_of_doubts(setup, memory);
 }
@@ -42,24 +66,23 @@ void announce(const Setup& setup, const MemoryEstimate& memory) {
 /// A run from where its last checkpoint left it.
 class Run {
  public:
-  Run(const Job& job, const Setup& setup, const Ranks& ranks, const RunFolder* folder)
+  Run(const Job& job, const Setup& setup, std::optional<Checkpoint> checkpoint, const Ranks& ranks, RunFolder* folder)
       : job_(job),
         setup_(setup),
         settings_(setup.settings),
         ranks_(ranks),
-        identity_(setup.identity(job)),
-        checkpoint_(find_checkpoint()),
-        position_(checkpoint_ ? checkpoint_->position() : RunPosition()),
+        folder_(folder),
+        position_(checkpoint ? checkpoint->position() : RunPosition()),
         loader_(setup, ranks, position_.step),
         trainer_(
             setup.spec.model, setup.spec.history->needs(), settings_.step,
             [&setup](const ParameterInfo& parameter) { return setup.starting_value(parameter); }, setup.seed, ranks),
         saved_step_(position_.step) {
-    if (checkpoint_) std::exchange(checkpoint_, std::nullopt)->restore(trainer_.optimizer());
+    if (checkpoint) checkpoint->restore(trainer_.optimizer());
     if (folder == nullptr) return;
     if (position_.step > 0) logger().info("resuming from step {}", position_.step);
-    folder->describe(job, setup);
-    metrics_.emplace(run_folder(job), position_.step);
+    describe();
+    metrics_.emplace(folder->path(), position_.step);
   }
 
   TrainingResult carry_on(const std::atomic<bool>& stop) {
@@ -74,15 +97,65 @@ class Run {
             position_.seconds,
             samples > 0 ? samples / (position_.seconds - first.seconds) : 0,
             stopped,
-            metrics_ ? metrics_->curve() : std::vector<TrainingPoint>()};
+            metrics_ ? metrics_->curve() : std::vector<TrainingPoint>(),
+            name_damaged_episodes()};
   }
 
  private:
-  std::optional<Checkpoint> find_checkpoint() const {
-    const auto all = ranks_.leads() ? list_checkpoints(run_folder(job_)) : std::vector<fs::path>();
-    const std::string name = ranks_.share(all.empty() ? "" : all.back().filename().string());
-    if (name.empty()) return std::nullopt;
-    return Checkpoint(run_folder(job_) / name, identity_);
+  /// Writes what is needed to repeat the run.
+  void describe() const {
+    Json settings = job_.config.resolved();
+    settings["train"].erase("restart");
+    write_file(folder_->path() / "job.yaml", to_yaml(settings));
+    write_file(folder_->path() / kRunTokenizer, setup_.tokenizer.model());
+    setup_.split.save(folder_->path(), setup_.corpus, setup_.identity.digest());
+  }
+
+  std::vector<std::string> name_damaged_episodes() const {
+    std::vector<std::string> names;
+    for (const int position : loader_.damaged()) {
+      const CorpusEpisode& episode = setup_.corpus.episodes[position];
+      names.push_back(fmt::format("{} of {}", episode.id, setup_.corpus.recordings[episode.dataset].settings().name));
+    }
+    return names;
+  }
+
+  bool on_any_rank(bool condition) const { return ranks_.sum(at::tensor({condition ? 1.0 : 0.0})).item<double>() > 0; }
+
+  /// If any rank fails to read, all of them save the run and then fail.
+  std::vector<Batch> read_batches(const std::function<std::vector<Batch>()>& read) {
+    std::vector<Batch> batches;
+    std::exception_ptr failure;
+    try {
+      batches = read();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    if (!on_any_rank(failure != nullptr)) return batches;
+    save_before_failing();
+    if (failure) std::rethrow_exception(failure);
+    fail("another rank could not read its samples, and says why");
+  }
+
+  StepResult take_step(double rate) {
+    const std::vector<Batch> batches = read_batches([&] { return loader_.next(); });
+    const std::int64_t updates = trainer_.optimizer().updates();
+    try {
+      return trainer_.step(batches, rate);
+    } catch (const std::exception&) {
+      // Saving takes every rank, and weights that are not half updated.
+      if (ranks_.size() == 1 && trainer_.optimizer().updates() == updates) save_before_failing();
+      throw;
+    }
+  }
+
+  void save_before_failing() try {
+    if (position_.step == saved_step_) return;
+    save();
+    if (settings_.schedule.finished(position_.step, position_.seconds)) export_bundle();
+    if (ranks_.leads()) logger().info("the run is saved at step {}", position_.step);
+  } catch (const std::exception& error) {
+    logger().error("the run could not be saved: {}", error.what());
   }
 
   /// Returns whether it was stopped before the end.
@@ -104,7 +177,7 @@ class Run {
     for (bool finished = false; !finished;) {
       const std::int64_t left = work_left();
       const double rate = schedule.rate(position_.step, position_.seconds);
-      count(trainer_.step(loader_.next(), rate));
+      count(take_step(rate));
       // All ranks go by the first one's clock, and stop together.
       const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
       const Tensor agreed = ranks_.sum(at::tensor({ranks_.leads() ? elapsed.count() : 0.0, stop ? 1.0 : 0.0}));
@@ -157,16 +230,22 @@ class Run {
     if (metrics_) metrics_->add(point);
   }
 
-  double held_out_loss() const {
+  std::optional<double> held_out_loss() {
     const int rounds = (kHeldOutSamples - 1) / settings_.step.batch + 1;
     double sum = 0;
-    for (int round = 0; round < rounds; ++round) sum += trainer_.measure(loader_.held_out(round));
+    for (int round = 0; round < rounds; ++round) {
+      const std::vector<Batch> batches = read_batches([&] { return loader_.held_out(round); });
+      if (on_any_rank(batches.empty())) return std::nullopt;
+      sum += trainer_.measure(batches);
+    }
     return sum / rounds;
   }
 
   void save() {
-    save_checkpoint(run_folder(job_), trainer_.optimizer(), ranks_, position_, identity_, settings_.keep);
+    save_checkpoint(folder_ != nullptr ? folder_->path() : fs::path(), trainer_.optimizer(), ranks_, position_,
+                    setup_.identity.to_json(), settings_.keep);
     saved_step_ = position_.step;
+    if (folder_ != nullptr && folder_->replace_old_run()) metrics_.emplace(folder_->path(), position_.step);
   }
 
   void export_bundle() {
@@ -179,16 +258,17 @@ class Run {
         "tvla train, {} steps from {}; {}", position_.step,
         settings_.init ? settings_.init->filename().string() : "random weights",
         ema > 0 ? fmt::format("an average of the weights (EMA {})", ema) : "the last weights, not an average");
-    write_bundle(bundle_folder(job_), spec, setup_.tokenizer,
-                 [&](const ParameterInfo& parameter) { return trainer_.weights().exported(parameter, flat); });
+    write_bundle(
+        bundle_folder(job_), spec, setup_.tokenizer,
+        [&](const ParameterInfo& parameter) { return trainer_.weights().exported(parameter, flat); }, DataType::f32,
+        TrainingRecord::of(setup_.identity, position_.step, setup_.base_record).to_json());
   }
 
   const Job& job_;
   const Setup& setup_;
   const RunSettings& settings_;
   const Ranks& ranks_;
-  Json identity_;
-  std::optional<Checkpoint> checkpoint_;
+  RunFolder* folder_;  // null on every rank but the first
   RunPosition position_;
   Loader loader_;
   Trainer trainer_;
@@ -211,13 +291,20 @@ TrainingResult train(const Job& job, const std::atomic<bool>& stop) {
   const MemoryEstimate memory = estimate_memory(setup, ranks.size());
   memory.require_room(settings.step.device);
 
+  ranks.sum(at::zeros(1));  // the first rank changes nothing in the folder until the others have read it
+  const std::string step = std::to_string(setup.checkpoint ? setup.checkpoint->position().step : 0);
+  if (ranks.share(step) != step) fail("the ranks find different checkpoints; they must all see one `output`");
+
   std::optional<RunFolder> folder;
   if (ranks.leads()) {
-    folder.emplace(job, settings.restart);
+    folder.emplace(job, settings.restart, setup.checkpoint.has_value());
+    if (settings.restart && setup.checkpoint) logger().info("`train.restart` is ignored when a launcher retries a job");
     announce(setup, memory);
   }
   try {
-    return Run(job, setup, ranks, folder ? &*folder : nullptr).carry_on(stop);
+    // The checkpoint is let go once it is restored, or its file would take room on the disk even after it is removed.
+    Run run(job, setup, std::exchange(setup.checkpoint, std::nullopt), ranks, folder ? &*folder : nullptr);
+    return run.carry_on(stop);
   } catch (const c10::OutOfMemoryError&) {
     fail(
         "{} ran out of memory; lower `train.micro_batch`, or set `train.recompute` or `train.lora`, and see what "
@@ -227,8 +314,11 @@ TrainingResult train(const Job& job, const std::atomic<bool>& stop) {
 }
 
 Json plan_training(const Job& job) {
-  const Setup setup(job, RunSettings(job.config.section("train")), Ranks());
+  Setup setup(job, RunSettings(job.config.section("train")), Ranks());
+  setup.open_labels(job);
   const MemoryEstimate memory = estimate_memory(setup, Launch::from_environment().size);
+  memory.require_room(setup.settings.step.device);
+  RunFolder::check(job, setup.settings.restart);
   warn_of_doubts(setup, memory);
   Json plan = {{"history", setup.spec.history->kind()},
                {"cameras", setup.spec.camera_names()},
@@ -236,6 +326,8 @@ Json plan_training(const Job& job) {
                {"held_out_episodes", setup.split.held_out.size()},
                {"micro_batch", setup.settings.step.micro_batch},
                {"fresh_parameters", setup.fresh}};
+  if (setup.checkpoint) plan["resumes_from_step"] = setup.checkpoint->position().step;
+  plan.update(describe_decisions(setup.spec));
   plan.update(memory.to_json());
   return plan;
 }
@@ -246,6 +338,7 @@ Json to_json(const TrainingResult& result) {
                {"samples_per_s", result.samples_per_s},
                {"stopped", result.stopped}};
   if (!result.bundle.empty()) json["bundle"] = result.bundle.string();
+  if (!result.damaged_episodes.empty()) json["damaged_episodes"] = result.damaged_episodes;
   if (result.curve.empty()) return json;
   json["first"] = to_json(result.curve.front());
   json["last"] = to_json(result.curve.back());

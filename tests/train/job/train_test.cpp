@@ -196,10 +196,12 @@ TEST(Train, NeverTakesOverWhatIsNotItsOwn) {
 
   workshop.train("out");
   EXPECT_THAT(rejection([&] { workshop.train("out", {"train.batch=8"}); }), HasSubstr("`train.batch` was different"));
-  EXPECT_THAT(rejection([&] { workshop.train("out", {"dataset.cameras={front: wrist, wrist: front}"}); }),
+  EXPECT_THAT(rejection([&] {
+                workshop.train("out", {"dataset.cameras={front: wrist, wrist: front}", "policy.wrist_cameras=wrist"});
+              }),
               HasSubstr("`dataset.cameras.0.front.column` was different"));
   {
-    const RunFolder held(workshop.job("out"), false);
+    const RunFolder held(workshop.job("out"), /*restart=*/false, /*resumes=*/true);
     EXPECT_THAT(rejection([&] { workshop.train("out"); }), HasSubstr("another run"));
   }
   fs::remove_all(workshop.folder / "out/train");

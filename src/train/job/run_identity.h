@@ -1,0 +1,44 @@
+#pragma once
+
+#include "train/job/split.h"
+
+namespace tvla {
+
+struct Setup;
+
+/// Tells an episode from any other by its number and its actions, wherever its dataset lies and whatever it is called.
+std::uint64_t fingerprint_of(const CorpusEpisode& episode);
+
+/// All that decides what a run learns, and that therefore must not change when it resumes. A checkpoint stores it.
+struct RunIdentity {
+  static constexpr int kVersion = 2;
+
+  struct Episode {
+    std::uint64_t fingerprint = 0;
+    std::uint64_t rest = 0;  ///< A hash of its states and instructions.
+    bool held_out = false;
+  };
+
+  /// With the hashes of an older `version`, to compare with an identity that was stored then.
+  static RunIdentity of(const Job& job, const Setup& setup, int version = kVersion);
+  /// Reads any version. Settings that tvla has gained since get their defaults.
+  static RunIdentity read(const Json& stored);
+  Json to_json() const;
+
+  /// Rejects a job that differs, naming the setting. It may lack episodes that can no longer be read.
+  void require_same(const Job& job, const Setup& setup, const std::string& source) const;
+
+  /// The policy as the run designed it.
+  PolicySpec policy() const;
+  bool draws_pairs() const { return settings.at("train").at("pairs"); }
+  /// What the run does with those of its episodes that are in `corpus`.
+  Split split_of(const Corpus& corpus) const;
+  /// The same for equal identities, and otherwise not.
+  std::uint64_t digest() const;
+
+  int version = kVersion;
+  Json settings;
+  std::vector<std::map<std::int64_t, Episode>> episodes;  ///< For each dataset, by number. Version 1 has none.
+};
+
+}  // namespace tvla
