@@ -29,8 +29,9 @@ std::unique_ptr<tvla::Agent> served_agent(const std::string& host, int port) {
 
 // Stands in for the camera drivers, which have threads of their own.
 void film(const std::stop_token& stop, tvla::Controller& controller) {
-  const std::vector<std::uint8_t> pixels(640 * 480 * 3, 128);
+  std::vector<std::uint8_t> pixels(640 * 480 * 3, 128);
   for (; !stop.stop_requested(); std::this_thread::sleep_for(10ms)) {
+    ++pixels[0];  // a sensor's noise; a camera that repeats itself to the byte counts as frozen
     for (const tvla::CameraInfo& camera : controller.info().cameras) {
       const double capture_time = now();
       controller.push_frame(camera.name, {pixels.data(), 640, 480, 0, tvla::ChannelOrder::bgr}, capture_time);

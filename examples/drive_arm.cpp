@@ -107,6 +107,7 @@ int main(int argc, char** argv) try {
   sim::Renderer renderer;
   arm.reset(task, 0);
   options.instruction = arm.instruction();
+  options.allow_repeated_pictures = true;  // the renderer has no noise, and a view need not show the arm
   options.limits = {{-1.6, 1.6, 6, 100, 5000}, {-0.6, 1.7, 6, 100, 5000}, {0.1, 2.8, 6, 100, 5000}};
 
   tvla::Controller controller(make_agent(bundle, server), options);

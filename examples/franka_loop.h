@@ -15,7 +15,7 @@ inline double now() {
 inline void play_on(franka::Robot& robot, tvla::Controller& controller) {
   const auto cycle = [&](const franka::RobotState& state, franka::Duration period) {
     if (period.toMSec() == 0) controller.start(state.q_d);
-    const tvla::MotionCommand command = controller.tick(now(), state.q, static_cast<int>(period.toMSec()));
+    const tvla::MotionCommand command = controller.tick(now(), state.q, static_cast<int>(period.toMSec()), state.q_d);
     franka::JointPositions output(state.q_d);
     std::ranges::copy(command.position, output.q.begin());
     output.motion_finished = command.at_rest && (command.status == tvla::Status::stopped || is_fault(command.status));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,6 +34,12 @@ struct CameraInfo {
   bool optional = false;
 };
 
+/// Where nearly all the values of one action lay in training: absolute, and in the robot's units.
+struct ActionRange {
+  double low = 0;
+  double high = 0;
+};
+
 /// What a policy takes and gives. Check it against the robot while configuring.
 struct PolicyInfo {
   std::vector<CameraInfo> cameras;
@@ -44,6 +51,8 @@ struct PolicyInfo {
   int replan = 0;          ///< Actions played between calls, as the policy was evaluated.
   std::string history;     ///< "none", "temporal_flow" or "stream".
   int history_frames = 0;  ///< How far back it looks.
+  /// For each action, where it is known; may be empty.
+  std::vector<std::optional<ActionRange>> action_ranges;
 };
 
 struct CameraImage {
@@ -96,6 +105,10 @@ class Agent {
 
   /// Changes the instruction within an episode. A stream's history starts afresh; TemporalFlow keeps its frames.
   virtual void set_instruction(std::string_view instruction) = 0;
+
+  /// Throws InputError for an instruction that `reset` or `set_instruction` would refuse, and changes nothing.
+  /// Unlike the other calls, it may come from any thread, even while another call is in progress.
+  virtual void check_instruction(std::string_view /*instruction*/) const {}
 
   /// Records a frame as history without acting. Give it every frame between calls of `act`.
   virtual void observe(const Observation& observation) = 0;

@@ -16,7 +16,7 @@
 namespace tvla {
 
 enum class Status {
-  not_started,  ///< Before `start`. The command is empty.
+  not_started,  ///< Before `start`. The command is empty, as it is after a refused one.
   stopped,      ///< After `stop`.
   waiting,      ///< For the episode's first chunk.
   running,
@@ -26,8 +26,8 @@ enum class Status {
   // Faults. The arm comes to rest and stays there until `reset` or `start`.
   invalid_state,    ///< A state or start position was not finite, or had the wrong size or unit.
   invalid_actions,  ///< A chunk was not finite, or had the wrong size. None of it was played.
-  camera_frozen,    ///< A camera's newest frame is older than `camera_timeout`.
-  clock_jump,       ///< The time ran backwards, leapt or stood still, or frames come from the future.
+  camera_frozen,    ///< For `camera_timeout` a camera sent nothing, or the same picture though the arm moved.
+  clock_jump,       ///< Time ran backwards, leapt or stood still, frames are early, or too many cycles were lost.
   worker_stalled,   ///< One step of the worker has taken longer than `worker_timeout`.
   worker_failed,    ///< The policy threw; `error` has the message.
 };
@@ -68,7 +68,7 @@ struct WorkerOptions {
 /// Times are in seconds.
 struct ControllerOptions {
   std::string instruction;
-  std::vector<JointLimits> limits;  ///< One for each of PolicyInfo::actions.
+  std::vector<JointLimits> limits;  ///< One for each of PolicyInfo::actions, in its unit.
   double period = 0.001;            ///< Of the control cycle.
   std::uint64_t seed = 0;           ///< Of every episode.
 
@@ -85,6 +85,8 @@ struct ControllerOptions {
   double injected_delay = 0;  ///< For trials: no chunk plays sooner than this after its frame was captured.
   bool warm_up = true;        ///< Make one call on blank frames while constructing.
   int dump_calls = 4;         ///< Calls that `dump` can write. Their frames, and their history, stay in memory.
+  /// For rendered or made-up frames, which can be the same to the byte while the arm moves. A real camera's never are.
+  bool allow_repeated_pictures = false;
 };
 
 /// Runs a policy on a worker thread, behind a tick that never blocks. See docs/embedding.md.
@@ -103,11 +105,15 @@ class Controller {
   // The control thread, one call at a time.
 
   /// Begins an episode with the arm at rest at `position`, its last commanded position, one value per action.
-  /// If that is not finite, or has the wrong size or unit, returns false and raises `invalid_state`.
+  /// If that is not finite, or has the wrong size or unit, returns false and raises `invalid_state`; the
+  /// command is then empty until a `start` succeeds.
   bool start(std::span<const double> position) noexcept;
   /// `time` is on the clock of the frames, and `state` is ordered as PolicyInfo::state. The command advances by
   /// exactly `cycles` periods, so jitter in `time` never reaches it: pass 0 to stand still, or more after lost cycles.
-  MotionCommand tick(double time, std::span<const double> state, int cycles = 1) noexcept;
+  /// It goes on from where the robot is after filling those at constant acceleration. If the robot reports the
+  /// position that it is following, as libfranka's `q_d`, give that as `robot_command`: a lost command shows in it.
+  MotionCommand tick(double time, std::span<const double> state, int cycles = 1,
+                     std::span<const double> robot_command = {}) noexcept;
 
   // Any thread.
 
@@ -122,7 +128,8 @@ class Controller {
 
   /// Copies a frame that was captured at `time`. Throws InputError for an unknown camera or a malformed image.
   void push_frame(std::string_view camera, const ImageView& image, double time);
-  /// Takes effect at the next frame, and holds for later episodes.
+  /// Takes effect at the next frame, and holds for later episodes. If the policy refuses the text, this throws
+  /// InputError and the old instruction stays.
   void set_instruction(std::string instruction);
   /// Why the worker last failed; empty if it never has.
   std::string error() const;

@@ -47,11 +47,12 @@ Controller::~Controller() = default;
 
 bool Controller::start(std::span<const double> position) noexcept { return parts_->ticker.start(position); }
 
-MotionCommand Controller::tick(double time, std::span<const double> state, int cycles) noexcept {
-  return parts_->ticker.tick(time, state, cycles);
+MotionCommand Controller::tick(double time, std::span<const double> state, int cycles,
+                               std::span<const double> robot_command) noexcept {
+  return parts_->ticker.tick(time, state, cycles, robot_command);
 }
 
-void Controller::stop() noexcept { parts_->shared->exchange.stopped_episode = parts_->shared->exchange.episode.load(); }
+void Controller::stop() noexcept { parts_->shared->exchange.stop_episode(); }
 
 void Controller::reset() noexcept { parts_->shared->exchange.begin_episode(); }
 

@@ -31,15 +31,27 @@ struct Exchange {
     std::atomic<double> latency, max_observation_age;
   };
 
+  /// What one camera has sent. The other fields are written before `episode`, and hold for that episode alone.
+  struct CameraReport {
+    std::atomic<std::uint64_t> episode;
+    std::atomic<double> newest_frame;     ///< s, of its capture.
+    std::atomic<std::uint64_t> pictures;  ///< Rises with each frame that differs from the one before.
+  };
+
   explicit Exchange(const ControlSettings& settings)
       : records(record_capacity(settings.options), {.state = std::vector<double>(settings.info.state.size()),
                                                     .command = std::vector<double>(settings.width())}),
         plans(4, Plan(settings)),
-        newest_frame(settings.info.cameras.size()) {}
+        cameras(settings.info.cameras.size()) {}
 
-  void begin_episode() noexcept {
-    for (std::atomic<double>& time : newest_frame) time = NAN;
-    ++episode;
+  void begin_episode() noexcept { ++episode; }
+
+  void stop_episode() noexcept {
+    // A thread that is late with an earlier episode must not undo another's stop of this one.
+    const std::uint64_t present = episode;
+    for (std::uint64_t stopped = stopped_episode; stopped < present;) {
+      if (stopped_episode.compare_exchange_weak(stopped, present)) return;
+    }
   }
 
   Channel<TickRecord> records;  ///< To the worker.
@@ -51,9 +63,9 @@ struct Exchange {
   std::atomic<std::uint64_t> failed_episode = 0;
   std::atomic<Status> failure = Status::worker_failed;  ///< Written before `failed_episode`.
 
-  std::atomic<bool> playing = false;              ///< Started, and neither stopped nor faulted.
-  std::atomic<std::uint64_t> heartbeat = 0;       ///< Rises with each step of the worker.
-  std::vector<std::atomic<double>> newest_frame;  ///< Capture time for each camera; NaN before the episode's first.
+  std::atomic<bool> playing = false;         ///< Started, and neither stopped nor faulted.
+  std::atomic<std::uint64_t> heartbeat = 0;  ///< Rises with each step of the worker.
+  std::vector<CameraReport> cameras;
   Counters counters;
 
  private:

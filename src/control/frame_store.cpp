@@ -35,7 +35,7 @@ void FrameStore::push(std::string_view camera, const ImageView& view, double tim
   auto image = std::make_shared<const Image>(copy_as_rgb(view, camera));
 
   const std::scoped_lock lock(mutex_);
-  if (!admit(index, time, episode)) return;
+  if (!admit(index, {time, image}, episode)) return;
   std::deque<Frame>& frames = cameras_[index].frames;
   frames.push_back({time, std::move(image)});
   const double oldest = time - kBacklog - settings_.info.history_frames * settings_.frame_period();
@@ -44,20 +44,24 @@ void FrameStore::push(std::string_view camera, const ImageView& view, double tim
   }
 }
 
-bool FrameStore::admit(std::size_t index, double time, std::uint64_t episode) {
+bool FrameStore::admit(std::size_t index, const Frame& frame, std::uint64_t episode) {
   if (episode != exchange_.episode) return false;  // a reset came while the frame was being copied
   if (episode != episode_) {
     episode_ = episode;
     std::ranges::fill(cameras_, Camera{});
   }
   Camera& camera = cameras_[index];
-  if (time <= camera.last_kept) {
+  if (frame.time <= camera.last_kept) {
     ++exchange_.counters.dropped_frames;
     return false;
   }
-  exchange_.newest_frame[index] = time;
-  if (time - camera.last_kept < kClosestFrames * settings_.frame_period()) return false;
-  camera.last_kept = time;
+  Exchange::CameraReport& report = exchange_.cameras[index];
+  if (!camera.newest || camera.newest->pixels != frame.image->pixels) ++report.pictures;
+  camera.newest = frame.image;
+  report.newest_frame = frame.time;
+  report.episode = episode;
+  if (frame.time - camera.last_kept < kClosestFrames * settings_.frame_period()) return false;
+  camera.last_kept = frame.time;
   return true;
 }
 

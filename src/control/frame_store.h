@@ -34,11 +34,12 @@ class FrameStore {
   };
   struct Camera {
     std::deque<Frame> frames;
+    std::shared_ptr<const Image> newest;  // kept or not
     double last_kept = -INFINITY;
   };
 
   std::size_t index_of(std::string_view camera) const;
-  bool admit(std::size_t index, double time, std::uint64_t episode);
+  bool admit(std::size_t index, const Frame& frame, std::uint64_t episode);
 
   const ControlSettings& settings_;
   Exchange& exchange_;

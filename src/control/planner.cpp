@@ -20,9 +20,11 @@ Planner::Planner(std::unique_ptr<Agent> agent, const ControlSettings& settings, 
       exchange_(exchange),
       frames_(frames),
       journal_(journal),
+      accepted_instruction_(settings.options.instruction),
       instruction_(settings.options.instruction) {}
 
 void Planner::warm_up() {
+  agent_->check_instruction(settings_.options.instruction);
   agent_->reset(settings_.options.instruction, settings_.options.seed);
   if (!settings_.options.warm_up) return;
   Snapshot blank;
@@ -32,6 +34,7 @@ void Planner::warm_up() {
 }
 
 void Planner::set_instruction(std::string instruction) {
+  agent_->check_instruction(instruction);
   const std::scoped_lock lock(mutex_);
   instruction_ = std::move(instruction);
 }
@@ -99,15 +102,24 @@ bool Planner::advance() {
 
 void Planner::follow_instruction() {
   std::unique_lock lock(mutex_);
-  const bool changed = std::exchange(episode_.instruction, instruction_) != instruction_;
+  const std::string instruction = instruction_;
   lock.unlock();
-  if (!std::exchange(episode_.begun, true)) {
-    journal_.begin_episode(episode_.instruction);
-    agent_->reset(episode_.instruction, settings_.options.seed);
-  } else if (changed) {
-    journal_.change_instruction(episode_.instruction);
-    agent_->set_instruction(episode_.instruction);
+  if (episode_.begun && instruction == accepted_instruction_) return;
+  try {
+    if (std::exchange(episode_.begun, true)) {
+      agent_->set_instruction(instruction);
+      journal_.change_instruction(instruction);
+    } else {
+      journal_.begin_episode(instruction);
+      agent_->reset(instruction, settings_.options.seed);
+    }
+  } catch (const InputError&) {
+    // The agent's check let it pass, so only a fault can tell the caller. The next episode must not fail on it too.
+    lock.lock();
+    if (instruction_ == instruction) instruction_ = accepted_instruction_;
+    throw;
   }
+  accepted_instruction_ = instruction;
 }
 
 std::optional<Snapshot> Planner::next_snapshot() {

@@ -23,6 +23,7 @@ class Planner {
   /// Does the most urgent piece of work; false if there was none. A failure is reported through the Exchange.
   bool work();
 
+  /// Throws whatever the policy has against it, and then keeps the old one.
   void set_instruction(std::string instruction);
   std::string error() const;
 
@@ -31,8 +32,7 @@ class Planner {
   struct Episode {
     std::uint64_t number = 0;
     bool begun = false;
-    bool may_prepare = false;  // something has changed since the policy last had nothing to encode
-    std::string instruction;
+    bool may_prepare = false;        // something has changed since the policy last had nothing to encode
     std::deque<TickRecord> records;  // from the last frame on
     ActionChunk chunk;               // the newest
     std::uint64_t plans_sent = 0;
@@ -58,6 +58,7 @@ class Planner {
   FrameStore& frames_;
   Journal& journal_;
   Episode episode_;
+  std::string accepted_instruction_;  // the last that the agent took
 
   mutable std::mutex mutex_;  // guards the two below
   std::string instruction_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "control/plan.h"
+#include "control/recent_commands.h"
 
 namespace tvla {
 
@@ -18,6 +19,14 @@ class Player {
   /// Swaps `next` in, and skips the rows that the old plan has played since `next.origin`.
   void adopt(Plan& next);
 
+  struct Coast {
+    int cycles_left = 0;  ///< To play or to brake.
+    bool kept_limits = true;
+  };
+
+  /// Takes up the motion that the robot made up for itself where it had no command: in all but the last of `cycles`,
+  /// and in the one before them if `robot_command` shows that it was lost.
+  Coast coast(int cycles, std::span<const double> robot_command);
   /// Plays for some control cycles, and brakes where there is nothing to play. Returns whether a limit acted.
   bool play(int cycles);
   void brake(int cycles);
@@ -27,6 +36,8 @@ class Player {
   const Plan& plan() const { return plan_; }
   double progress() const { return progress_; }
   MotionCommand command();
+  /// Of the last `command`.
+  std::span<const double> last_position() const { return position_; }
 
  private:
   struct Axis {
@@ -35,9 +46,18 @@ class Player {
     std::optional<Tracker> tracker;  // none for a gripper that takes each action as it is
     double held = 0;                 // that gripper's position
     double turns = 0;                // rad added to a continuous joint's plan
+    double jerk = 0;                 // that the coming step asks for
+    Interval reach = kAnywhere;      // within which that step must be able to stop
+    RecentCommands recent;           // of one with a tracker
   };
 
-  bool step(int index, int row);
+  bool lost_last_command(int lost_cycles, std::span<const double> robot_command) const;
+  bool resume(Axis& axis, const RecentCommands& coasted, int lost_cycles, bool is_reported) const;
+  bool play_cycle();
+  void advance_plan(double seconds);
+  void end_cycle();
+  bool step();
+  bool aim(int index, int row);
   Motion spline(int index, int row, Interval limits) const;
   void brake_for(double seconds);
 
@@ -45,8 +65,11 @@ class Player {
   Plan plan_;
   double progress_ = 0;
   double fps_;
+  double period_;
+  int longest_coast_;  // lost cycles
   int steps_per_cycle_;
   double step_seconds_;
+  int single_cycle_lead_ = 0;  // recent ticks of one cycle, less those of several
   std::vector<double> position_;
   std::vector<double> velocity_;
   std::vector<double> acceleration_;

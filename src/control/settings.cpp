@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "control/limit_checks.h"
 #include "core/errors.h"
 
 namespace tvla {
@@ -25,19 +26,6 @@ void check_kind(const Dimension& action) {
         "Controller: the action `{}` is an end-effector delta, which only the robot's own Cartesian controller can "
         "play; call Rollout directly, or train on joint positions",
         action.name);
-  }
-}
-
-void check_limits(const Dimension& action, const JointLimits& limits) {
-  if (!(limits.lower + 1e-6 < limits.upper)) {
-    reject("Controller: the limits of `{}` run from {} to {}; `lower` must be below `upper`", action.name, limits.lower,
-           limits.upper);
-  }
-  if (action.kind == Quantity::gripper && !is_smoothed(limits)) return;
-  for (const double rate : {limits.velocity, limits.acceleration, limits.jerk}) {
-    if (rate > 0 && rate <= 1e12) continue;
-    reject("Controller: `{}` needs positive, finite limits of velocity, acceleration and jerk; they are {}, {} and {}",
-           action.name, limits.velocity, limits.acceleration, limits.jerk);
   }
 }
 
@@ -70,11 +58,7 @@ Interval plausible_range(const Dimension& value, const PolicyInfo& info, std::sp
 ControlSettings::ControlSettings(PolicyInfo policy, ControllerOptions wanted)
     : info(std::move(policy)), options(std::move(wanted)) {
   check_policy(info);
-  if (options.limits.size() != info.actions.size()) {
-    reject("Controller: `limits` has {} entries, and the policy has {} actions; give one for each",
-           options.limits.size(), info.actions.size());
-  }
-  for (int i = 0; i < width(); ++i) check_limits(info.actions[i], options.limits[i]);
+  check_limits(info, options.limits);
 
   require_within("period", options.period, 1e-4, 0.5);
   require_within("replan", options.replan, 0, info.horizon);

@@ -26,9 +26,4 @@ inline bool are_within(std::span<const double> values, std::span<const Interval>
   return std::ranges::equal(ranges, values, &Interval::contains);
 }
 
-/// Whether a dimension has rate limits. Only a gripper may lack them.
-inline bool is_smoothed(const JointLimits& limits) {
-  return limits.velocity != 0 || limits.acceleration != 0 || limits.jerk != 0;
-}
-
 }  // namespace tvla

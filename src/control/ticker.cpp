@@ -11,32 +11,46 @@ void count(std::atomic<std::uint64_t>& counter) {
 }  // namespace
 
 Ticker::Ticker(const ControlSettings& settings, Exchange& exchange)
-    : settings_(settings), exchange_(exchange), player_(settings), watchdog_(settings, exchange) {}
+    : settings_(settings),
+      exchange_(exchange),
+      player_(settings),
+      watchdog_(settings, exchange),
+      cameras_(settings, exchange) {}
 
 bool Ticker::start(std::span<const double> position) noexcept {
-  if (!are_within(position, settings_.plausible_start)) {
-    episode_ = exchange_.episode;  // an earlier reset must not clear this fault
+  // Something else may have moved the arm, so after a refusal the old command is no safer than any other.
+  started_ = are_within(position, settings_.plausible_start);
+  if (!started_) {
     halt(Status::invalid_state);
     return false;
   }
   player_.rest_at(position);
-  started_ = true;
   exchange_.begin_episode();
   return true;
 }
 
-MotionCommand Ticker::tick(double time, std::span<const double> state, int cycles) noexcept {
+MotionCommand Ticker::tick(double time, std::span<const double> state, int cycles,
+                           std::span<const double> robot_command) noexcept {
   count(exchange_.counters.ticks);
   if (!started_) return {.status = *halted_};
 
   follow_episode();
   if (!halted_ && exchange_.stopped_episode == episode_) halt(Status::stopped);
-  if (!halted_) {
-    if (const std::optional<Status> fault = watchdog_.check(episode_, time, state, cycles)) halt(*fault);
+  if (!robot_command.empty() && !are_within(robot_command, settings_.plausible_start)) {
+    robot_command = {};
+    if (!halted_) halt(Status::invalid_state);
   }
-  if (!halted_) return play(time, state, cycles);
+  if (!halted_) {
+    if (const std::optional<Status> fault = find_fault(time, state, cycles)) halt(*fault);
+  }
+  if (!halted_) adopt_new_plan(time);
 
-  player_.brake(std::max(cycles, 0));
+  const double progress = player_.progress();
+  const Player::Coast coast = player_.coast(std::max(cycles, 0), robot_command);
+  if (!coast.kept_limits && !(halted_ && is_fault(*halted_))) halt(Status::clock_jump);
+  if (!halted_) return play(time, state, coast.cycles_left, progress);
+
+  player_.brake(coast.cycles_left);
   MotionCommand command = player_.command();
   command.status = *halted_;
   return command;
@@ -49,7 +63,13 @@ void Ticker::follow_episode() {
   halted_.reset();
   player_.forget_plan();
   watchdog_ = Watchdog(settings_, exchange_);
+  cameras_.begin_episode(episode_, player_.command().position);
   exchange_.playing = true;
+}
+
+std::optional<Status> Ticker::find_fault(double time, std::span<const double> state, int cycles) {
+  if (const std::optional<Status> fault = watchdog_.check(episode_, time, state, cycles)) return fault;
+  return cameras_.check(time, cycles * settings_.options.period, player_.last_position(), state);
 }
 
 void Ticker::halt(Status status) {
@@ -70,9 +90,7 @@ void Ticker::adopt_new_plan(double time) {
   }
 }
 
-MotionCommand Ticker::play(double time, std::span<const double> state, int cycles) {
-  adopt_new_plan(time);
-  const double progress = player_.progress();
+MotionCommand Ticker::play(double time, std::span<const double> state, int cycles, double progress) {
   const bool starved = player_.has_plan() && player_.is_exhausted();
   const bool limited = player_.play(cycles);
 

@@ -10,34 +10,29 @@ namespace {
 // Leaves room for rounding, which a third difference at 1 ms magnifies by 1e9.
 constexpr double kRateMargin = 1 - 1e-4;
 constexpr double kPositionMargin = 1e-9;
+// A joint that brakes as it leaves a stop may coast back towards it. So it keeps away by what some milliseconds of
+// that would cover, or by a small share of its range.
+constexpr double kStandoffSeconds = 0.007;
+constexpr double kLargestStandoff = 1e-3;
 // The feedback aims just under the velocity limit, so that cruising does not lean on the safety check.
 constexpr double kCruise = 0.999;
 constexpr double kHighestBandwidth = 120;
 constexpr int kBisections = 6;
 
 JointLimits with_margins(const JointLimits& limits) {
-  return {limits.lower + kPositionMargin, limits.upper - kPositionMargin, limits.velocity * kRateMargin,
-          // No stop from the top speed reaches a higher acceleration than this.
-          std::min(limits.acceleration, std::sqrt(limits.jerk * limits.velocity)) * kRateMargin,
+  // No stop from the top speed reaches a higher acceleration than the first of these. The second keeps a joint that
+  // coasts through the end of a stop from coming out of it too fast the other way.
+  const double acceleration = std::min(
+      {limits.acceleration, std::sqrt(limits.jerk * limits.velocity), limits.velocity / (2 * Tracker::kCoastReserve)});
+  const double standoff = kPositionMargin + std::min(acceleration * kStandoffSeconds * kStandoffSeconds,
+                                                     kLargestStandoff * (limits.upper - limits.lower));
+  return {limits.lower + standoff, limits.upper - standoff, limits.velocity * kRateMargin, acceleration * kRateMargin,
           limits.jerk * kRateMargin};
 }
 
-/// The velocity at which the acceleration, ramped down at full jerk, reaches zero.
-double settled_velocity(const Motion& motion, double jerk) {
-  return motion.velocity + motion.acceleration * std::abs(motion.acceleration) / (2 * jerk);
-}
-
-/// A cheap test that passes only if the exact one would. During a stop the velocity stays between zero, the present
-/// one and the `settled` one, and its ramps add up to at most three times the acceleration limit.
-bool stops_well_inside(const Motion& motion, double settled, Interval range, const JointLimits& limits) {
-  const double seconds = 3 * limits.acceleration / limits.jerk + std::abs(settled) / limits.acceleration;
-  return motion.position + seconds * std::min({0.0, motion.velocity, settled}) >= range.low &&
-         motion.position + seconds * std::max({0.0, motion.velocity, settled}) <= range.high;
-}
-
-/// `gain` x `error` near zero; far away, the speed from which `deceleration` stops in time.
-double approach_velocity(double error, double gain, double deceleration) {
-  const double knee = deceleration / gain;
+/// The `error` times a gain near zero; far away, the speed from which `deceleration` stops in time.
+/// `knee` is the deceleration over that gain.
+double approach_velocity(double error, double knee, double deceleration) {
   return std::copysign(std::sqrt(2 * deceleration * std::abs(error) + knee * knee) - knee, error);
 }
 
@@ -47,11 +42,6 @@ double saturate(double value, double limit, bool& saturated) {
 }
 
 }  // namespace
-
-Motion Motion::after(double jerk, double seconds) const {
-  return {position + seconds * (velocity + seconds * (acceleration / 2 + seconds * jerk * (1.0 / 6))),
-          velocity + seconds * (acceleration + seconds * jerk / 2), acceleration + seconds * jerk};
-}
 
 /// The quickest way to rest: ramp to a peak deceleration, hold it, and ramp back to zero.
 struct Tracker::Stop {
@@ -64,16 +54,19 @@ struct Tracker::Stop {
   std::array<Phase, 3> phases;
   double seconds_to_turn = 0;  // nonzero if the joint reverses first
 
-  Stop(const Motion& from, const JointLimits& limits) : start(from) {
-    const double jerk = limits.jerk;
-    const double sign = std::copysign(1.0, settled_velocity(from, jerk));
+  Stop(const Motion& from, const Brakes& brakes) : start(from) {
+    const double jerk = brakes.jerk;
+    const double sign = std::copysign(1.0, brakes.settled_velocity(from));
     const double velocity = sign * from.velocity;
     const double acceleration = sign * from.acceleration;
     const double free_peak_squared = std::max(0.0, jerk * velocity + acceleration * acceleration / 2);
-    const double peak = std::min(std::sqrt(free_peak_squared), limits.acceleration);
-    const double hold = peak < limits.acceleration ? 0 : (free_peak_squared - peak * peak) / (jerk * peak);
-    phases = {{{-sign * jerk, std::max(0.0, acceleration + peak) / jerk}, {0, hold}, {sign * jerk, peak / jerk}}};
-    if (velocity < 0) seconds_to_turn = (acceleration - std::sqrt(2 * free_peak_squared)) / jerk;
+    const double peak = std::min(std::sqrt(free_peak_squared), brakes.acceleration);
+    const double hold =
+        peak < brakes.acceleration ? 0 : (free_peak_squared - peak * peak) * brakes.per_jerk * brakes.per_acceleration;
+    phases = {{{-sign * jerk, std::max(0.0, acceleration + peak) * brakes.per_jerk},
+               {0, hold},
+               {sign * jerk, peak * brakes.per_jerk}}};
+    if (velocity < 0) seconds_to_turn = (acceleration - std::sqrt(2 * free_peak_squared)) * brakes.per_jerk;
   }
 
   Motion at(double seconds) const {
@@ -86,54 +79,107 @@ struct Tracker::Stop {
     return {motion.position};
   }
 
-  bool stays_in(Interval range) const {
-    return range.contains(start.position) && range.contains(at(seconds_to_turn).position) &&
-           range.contains(at(INFINITY).position);
+  // Out of line, so that the cheap test which usually spares it stays small.
+  [[gnu::noinline]] static bool stays_in(const Motion& from, const Brakes& brakes, Interval range) {
+    const Stop stop(from, brakes);
+    return range.contains(from.position) && range.contains(stop.at(stop.seconds_to_turn).position) &&
+           range.contains(stop.at(INFINITY).position);
   }
 };
 
+Tracker::Brakes::Brakes(double most_acceleration, double most_jerk)
+    : acceleration(most_acceleration), jerk(most_jerk), per_acceleration(1 / acceleration), per_jerk(1 / jerk) {}
+
+double Tracker::Brakes::settled_velocity(const Motion& motion) const {
+  return motion.velocity + motion.acceleration * std::abs(motion.acceleration) * per_jerk / 2;
+}
+
+// The ramps of a stop add up to at most three times the acceleration limit.
+double Tracker::Brakes::longest_stop(double settled) const {
+  return 3 * acceleration * per_jerk + std::abs(settled) * per_acceleration;
+}
+
+inline bool Tracker::Brakes::stop_inside(const Motion& motion, Interval range) const {
+  // First a cheap test, which passes only if the exact one would. During a stop the velocity stays between zero, the
+  // present one and the settled one.
+  const double settled = settled_velocity(motion);
+  const double seconds = longest_stop(settled);
+  const bool well_inside = motion.position + seconds * std::min({0.0, motion.velocity, settled}) >= range.low &&
+                           motion.position + seconds * std::max({0.0, motion.velocity, settled}) <= range.high;
+  return well_inside || Stop::stays_in(motion, *this, range);
+}
+
 Tracker::Tracker(const JointLimits& limits)
-    : limits_(with_margins(limits)), bandwidth_(std::min(kHighestBandwidth, limits_.jerk / limits_.acceleration)) {}
-
-bool Tracker::follow(const Motion& reference, Interval range, double seconds) {
-  const double correction =
-      approach_velocity(reference.position - motion_.position, bandwidth_ / 3, limits_.acceleration / 2);
-  return steer(reference.velocity + correction, reference.acceleration, range, seconds);
+    : stops_{limits.lower, limits.upper},
+      limits_(with_margins(limits)),
+      brakes_(limits_.acceleration, limits_.jerk),
+      gentle_brakes_(limits_.acceleration, limits_.jerk / 3),
+      bandwidth_(std::min(kHighestBandwidth, limits_.jerk / limits_.acceleration)),
+      knee_(limits_.acceleration / 2 / (bandwidth_ / 3)),
+      top_speed_gain_(1 / (kCoastReserve + 2 / bandwidth_)) {
+  const double furthest = limits_.velocity * (kCoastReserve + gentle_brakes_.longest_stop(limits_.velocity));
+  open_ = {limits_.lower + furthest, limits_.upper - furthest};
 }
 
-bool Tracker::follow_velocity(const Motion& reference, double seconds) {
-  return steer(reference.velocity, reference.acceleration, {-INFINITY, INFINITY}, seconds);
+void Tracker::rest_at(double position) {
+  start_ = position;
+  motion_ = {position};
 }
 
-void Tracker::brake(double seconds) { motion_ = Stop(motion_, limits_).at(seconds); }
+Tracker::Demand Tracker::follow(const Motion& reference) const {
+  const double correction = approach_velocity(reference.position - motion_.position, knee_, limits_.acceleration / 2);
+  return follow_velocity(reference.velocity + correction, reference.acceleration);
+}
 
-bool Tracker::steer(double velocity, double acceleration, Interval range, double seconds) {
+Tracker::Demand Tracker::follow_velocity(double velocity, double acceleration) const {
   bool limited = false;
-  velocity = saturate(velocity, kCruise * limits_.velocity, limited);
+  const double cruise = kCruise * limits_.velocity;
+  velocity = saturate(velocity, cruise, limited);
   if (limited) acceleration = 0;
-  acceleration = saturate(acceleration + bandwidth_ * (velocity - motion_.velocity), limits_.acceleration, limited);
+  const double wanted = acceleration + bandwidth_ * (velocity - motion_.velocity);
+  // Easing into the top speed leaves the room to coast, without leaning on the safety check.
+  acceleration =
+      std::clamp(wanted, -top_speed_gain_ * (cruise + motion_.velocity), top_speed_gain_ * (cruise - motion_.velocity));
+  limited |= acceleration != wanted;
+  acceleration = saturate(acceleration, limits_.acceleration, limited);
   const double jerk = saturate(4 * bandwidth_ * (acceleration - motion_.acceleration), limits_.jerk, limited);
-
-  // A joint that is outside the range may stay where it is, or come closer.
-  const Interval allowed{std::min(motion_.position, std::clamp(range.low, limits_.lower, limits_.upper)),
-                         std::max(motion_.position, std::clamp(range.high, limits_.lower, limits_.upper))};
-  return !advance(jerk, allowed, seconds) || limited;
+  return {jerk, limited};
 }
 
-/// Takes the safe jerk nearest to the wanted one. Returns whether that was the wanted one.
+void Tracker::brake(double seconds) { motion_ = Stop(motion_, brakes_).at(seconds); }
+
+bool Tracker::can_stop_from(const Motion& motion) const {
+  Interval range = stops_;
+  if (!range.contains(motion_.position)) range = {std::min(range.low, start_), std::max(range.high, start_)};
+  return std::abs(motion.velocity) <= limits_.velocity &&
+         std::abs(brakes_.settled_velocity(motion)) <= limits_.velocity && brakes_.stop_inside(motion, range);
+}
+
+void Tracker::resume(const Motion& motion) {
+  motion_ = motion;
+  motion_.acceleration = std::clamp(motion.acceleration, -limits_.acceleration, limits_.acceleration);  // for rounding
+}
+
+// A joint that is outside the range may stay where it is, or come closer.
+Interval Tracker::allowed_within(Interval range) const {
+  return {std::min(motion_.position, std::clamp(range.low, limits_.lower, limits_.upper)),
+          std::max(motion_.position, std::clamp(range.high, limits_.lower, limits_.upper))};
+}
+
 bool Tracker::advance(double jerk, Interval range, double seconds) {
-  if (is_safe(jerk, range, seconds)) {
-    motion_ = motion_.after(jerk, seconds);
+  range = allowed_within(range);
+  if (const Motion wanted = motion_.after(jerk, seconds); is_safe(wanted, jerk, range)) {
+    motion_ = wanted;
     return true;
   }
   // Switching between the wanted jerk and a full stop would chatter, so search between the two.
-  Motion next = Stop(motion_, limits_).at(seconds);
+  Motion next = Stop(motion_, brakes_).at(seconds);
   double cautious = (next.acceleration - motion_.acceleration) / seconds;
   for (int i = 0; i < kBisections; ++i) {
     const double middle = (cautious + jerk) / 2;
-    if (is_safe(middle, range, seconds)) {
+    if (const Motion tried = motion_.after(middle, seconds); is_safe(tried, middle, range)) {
       cautious = middle;
-      next = motion_.after(middle, seconds);
+      next = tried;
     } else {
       jerk = middle;
     }
@@ -143,15 +189,20 @@ bool Tracker::advance(double jerk, Interval range, double seconds) {
 }
 
 // Written so that NaN is unsafe.
-bool Tracker::is_safe(double jerk, Interval range, double seconds) const {
-  const Motion next = motion_.after(jerk, seconds);
+inline bool Tracker::is_safe(const Motion& next, double jerk, Interval range) const {
   const bool peaks_within_step = motion_.acceleration * next.acceleration < 0;
   const double top_velocity =
       peaks_within_step ? motion_.after(jerk, -motion_.acceleration / jerk).velocity : next.velocity;
-  const double settled = settled_velocity(next, limits_.jerk);
+  const double settled = brakes_.settled_velocity(next);
   return std::abs(next.acceleration) <= limits_.acceleration && std::abs(next.velocity) <= limits_.velocity &&
          std::abs(top_velocity) <= limits_.velocity && std::abs(settled) <= limits_.velocity &&
-         (stops_well_inside(next, settled, range, limits_) || Stop(next, limits_).stays_in(range));
+         brakes_.stop_inside(next, range) && has_room_to_coast(next);
+}
+
+inline bool Tracker::has_room_to_coast(const Motion& motion) const {
+  const Motion coasted = motion.after(0, kCoastReserve);
+  return std::abs(gentle_brakes_.settled_velocity(coasted)) <= limits_.velocity &&
+         (open_.contains(motion.position) || gentle_brakes_.stop_inside(coasted, allowed_within(kAnywhere)));
 }
 
 }  // namespace tvla

@@ -4,12 +4,11 @@ namespace tvla {
 
 std::optional<Status> Watchdog::check(std::uint64_t episode, double time, std::span<const double> state, int cycles) {
   const double seconds = cycles * settings_->options.period;
-  since_start_ += seconds;
   if (!is_valid(state)) return Status::invalid_state;
   if (cycles < 0 || cycles > kMostCyclesInATick || !clock_agrees(time, seconds)) return Status::clock_jump;
   if (exchange_->failed_episode == episode) return exchange_->failure.load();
   if (!worker_responds(seconds)) return Status::worker_stalled;
-  return check_cameras(time);
+  return std::nullopt;
 }
 
 bool Watchdog::is_valid(std::span<const double> state) const {
@@ -34,19 +33,6 @@ bool Watchdog::worker_responds(double seconds) {
   since_heartbeat_ = heartbeat == heartbeat_ ? since_heartbeat_ + seconds : 0;
   heartbeat_ = heartbeat;
   return since_heartbeat_ <= settings_->options.worker_timeout;
-}
-
-std::optional<Status> Watchdog::check_cameras(double time) const {
-  const double timeout = settings_->options.camera_timeout;
-  for (std::size_t i = 0; i < exchange_->newest_frame.size(); ++i) {
-    const double captured = exchange_->newest_frame[i];
-    // An optional camera may stay away for a whole episode, but may not fail in the middle of one.
-    if (std::isnan(captured) && settings_->info.cameras[i].optional) continue;
-    const double age = std::isnan(captured) ? since_start_ : time - captured;
-    if (age > timeout) return Status::camera_frozen;
-    if (age < -timeout) return Status::clock_jump;
-  }
-  return std::nullopt;
 }
 
 }  // namespace tvla

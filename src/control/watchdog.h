@@ -7,7 +7,7 @@
 
 namespace tvla {
 
-/// Looks for every fault, on the control thread, through one episode.
+/// Looks for faults of the state, the clock and the worker, on the control thread, through one episode.
 /// It measures waiting in cycles, so a broken clock cannot hide a second fault.
 class Watchdog {
  public:
@@ -22,13 +22,11 @@ class Watchdog {
   bool is_valid(std::span<const double> state) const;
   bool clock_agrees(double time, double seconds);
   bool worker_responds(double seconds);
-  std::optional<Status> check_cameras(double time) const;
 
   const ControlSettings* settings_;
   const Exchange* exchange_;
   std::optional<double> last_time_;
   std::uint64_t heartbeat_ = 0;
-  double since_start_ = 0;
   double since_time_changed_ = 0;
   double since_heartbeat_ = 0;
 };

@@ -54,12 +54,6 @@ TEST_F(Faults, AStateInDegrees) {
   expect_rest_until_reset(Status::invalid_state);
 }
 
-TEST_F(Faults, AStartInDegrees) {
-  EXPECT_FALSE(rig.controller.start(std::array{45.0}));
-  rig.tick();
-  expect_rest_until_reset(Status::invalid_state);
-}
-
 TEST_F(Faults, OneInfiniteActionRejectsItsWholeChunk) {
   rig.agent.script = [](const Observation&, int row, int) { return row == 19 ? INFINITY : -2.0; };
   rig.run(0.3);
@@ -128,6 +122,24 @@ TEST(Start, NoCommandIsMadeUpWithoutAValidPosition) {
   EXPECT_EQ(first.status, Status::waiting);
   EXPECT_EQ(first.position[0], 0.25);
   EXPECT_EQ(controller.tick(0.001, std::array{0.5, 0.5}).status, Status::invalid_state);
+}
+
+TEST(Start, ARefusedOneLeavesNoCommandUntilAnotherSucceeds) {
+  const std::array elsewhere{-2.0};
+  for (const std::vector<double>& position : {std::vector<double>{NAN}, {45.0}, {0.0, 0.0}, {}}) {
+    Rig rig(stub(ramp(0.5)));
+    rig.run(0.5);
+    EXPECT_FALSE(rig.controller.start(position));
+    EXPECT_TRUE(rig.controller.tick(1, elsewhere).position.empty());
+
+    rig.controller.reset();
+    const MotionCommand after_reset = rig.controller.tick(1.001, elsewhere);
+    EXPECT_EQ(after_reset.status, Status::invalid_state);
+    EXPECT_TRUE(after_reset.position.empty());
+
+    EXPECT_TRUE(rig.controller.start(elsewhere));
+    EXPECT_THAT(rig.controller.tick(1.002, elsewhere).position, ::testing::ElementsAreArray(elsewhere));
+  }
 }
 
 TEST(Start, ACameraThatNeverDeliversOrIsOnAnotherClockIsAFault) {

@@ -63,19 +63,6 @@ TEST(Observations, StrideAndChannelOrderAreHonouredAndBadFramesRefused) {
   EXPECT_THAT(rejection([&] { push("front", {}); }), HasSubstr("no pixels"));
 }
 
-TEST(Observations, ANewInstructionReachesThePolicyAndOutlastsAReset) {
-  Rig rig(stub(ramp(0)));
-  rig.run(0.1);
-  rig.controller.set_instruction("wave");
-  rig.run(0.1);
-  EXPECT_EQ(rig.agent.instruction, "wave");
-  EXPECT_EQ(rig.agent.seen.size(), 4);
-  rig.controller.reset();
-  rig.run(0.1);
-  EXPECT_EQ(rig.agent.instruction, "wave");
-  EXPECT_EQ(rig.agent.seen.size(), 2);
-}
-
 /// The commands of an episode that starts at time 0. They depend on everything that the policy has seen.
 std::vector<double> second_episode(Rig& rig) {
   rig.agent.script = [&](const Observation&, int row, int) {

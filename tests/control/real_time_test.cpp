@@ -68,5 +68,25 @@ TEST(RealTime, NoStatusTakesAnAllocationOrALock) {
   EXPECT_EQ(calls, 0);
 }
 
+TEST(RealTime, NeitherLostCyclesNorARepeatedPictureTakeAnAllocationOrALock) {
+  Controller controller(stub(ramp(1)), arm_options());
+  std::array position{0.0};
+  controller.start(position);
+  MotionCommand command;
+  std::uint64_t calls = 0;
+  for (int tick = 0, cycle = 0; tick < 600; ++tick) {
+    const int cycles = tick % 7 == 6 ? 3 : 1;
+    cycle += cycles;
+    if (tick % 40 == 0) controller.push_frame("front", numbered_frame(0).view(), cycle * kPeriod);
+    const std::uint64_t before = calls_so_far();
+    command = controller.tick(cycle * kPeriod, position, cycles, position);
+    calls += calls_so_far() - before;
+    position[0] = command.position[0];
+    controller.step();
+  }
+  EXPECT_EQ(command.status, Status::camera_frozen);
+  EXPECT_EQ(calls, 0);
+}
+
 }  // namespace
 }  // namespace tvla::test

@@ -11,8 +11,13 @@ StubAgent::StubAgent(const std::vector<Quantity>& kinds)
 }
 
 void StubAgent::reset(std::string_view text, std::uint64_t) {
-  instruction = text;
+  set_instruction(text);
   seen.clear();
+}
+
+void StubAgent::set_instruction(std::string_view text) {
+  when_instructed(text);
+  instruction = text;
 }
 
 void StubAgent::observe(const Observation& observation) {
@@ -96,9 +101,9 @@ void Rig::tick(int cycles) {
   const long cycles_per_frame = std::lround(1 / (agent.policy.fps * period_));
   for (int i = 0; i < cycles; ++i) {
     if (++cycle_ % cycles_per_frame != 0 || !cameras_on) continue;
-    const Image frame = numbered_frame(static_cast<int>(cycle_ / cycles_per_frame));
+    const int frame = static_cast<int>(cycle_ / cycles_per_frame);
     for (const CameraInfo& camera : agent.policy.cameras) {
-      if (!camera.optional) controller.push_frame(camera.name, frame.view(), time());
+      if (!camera.optional) controller.push_frame(camera.name, picture(camera.name, frame).view(), time());
     }
   }
   std::vector<double> state = position_;

@@ -33,7 +33,8 @@ class StubAgent : public Agent {
 
   const PolicyInfo& info() const override { return policy; }
   void reset(std::string_view text, std::uint64_t) override;
-  void set_instruction(std::string_view text) override { instruction = text; }
+  void set_instruction(std::string_view text) override;
+  void check_instruction(std::string_view text) const override { when_checking(text); }
   void observe(const Observation& observation) override;
   ActionChunk act(const Observation& observation, const ActOptions& options) override;
   void expect_call_at(double time) override { expected_at_ = time; }
@@ -45,6 +46,8 @@ class StubAgent : public Agent {
   Script script = [](const Observation&, int, int) { return 0.0; };
   std::function<void()> while_acting = [] {};
   std::function<void()> while_preparing = [] {};
+  std::function<void(std::string_view)> when_checking = [](std::string_view) {};
+  std::function<void(std::string_view)> when_instructed = [](std::string_view) {};
   std::string instruction;
   std::vector<Seen> seen;  ///< In this episode.
 
@@ -71,6 +74,9 @@ class LimitCheck {
   std::deque<Sample> samples_;
 };
 
+/// Two pixels wide and high, each with `number` in red.
+Image numbered_frame(int number);
+
 ControllerOptions arm_options(std::size_t width = 1);
 
 /// A stepped controller on a perfect arm, with cameras at the policy's rate. Every command's limits are checked.
@@ -85,12 +91,15 @@ class Rig {
   void run(double seconds);
 
   double time() const { return static_cast<double>(cycle_) * period_ + clock_offset; }
-  double position(int axis = 0) const { return command.position[axis]; }
+  double position(int axis = 0) const { return position_[axis]; }
 
   StubAgent& agent;
   Controller controller;
   MotionCommand command;
   std::vector<double> trace;  ///< Of the first axis, a value for each tick.
+  std::function<Image(std::string_view camera, int frame)> picture = [](std::string_view, int frame) {
+    return numbered_frame(frame);
+  };
   bool cameras_on = true;
   double clock_offset = 0;
   double state_offset = 0;  ///< Between the measured state and the command.
@@ -101,9 +110,6 @@ class Rig {
   std::vector<double> position_;
   std::vector<std::optional<LimitCheck>> checks_;
 };
-
-/// Two pixels wide and high, each with `number` in red.
-Image numbered_frame(int number);
 
 /// Actions that go on from the observed state at `speed` per second.
 StubAgent::Script ramp(double speed);

@@ -26,7 +26,7 @@ class Host {
   explicit Host(Controller& controller) : controller_(controller) { controller.start(std::array{position_}); }
 
   Status tick() {
-    if (cycle_ % 50 == 0) controller_.push_frame("front", numbered_frame(0).view(), cycle_ * kPeriod);
+    if (cycle_ % 50 == 0) controller_.push_frame("front", numbered_frame(cycle_ / 50).view(), cycle_ * kPeriod);
     const MotionCommand command = controller_.tick(cycle_++ * kPeriod, std::array{position_});
     check_.add(position_ = command.position[0]);
     return command.status;
@@ -101,6 +101,31 @@ TEST(Worker, OneThatHangsBlocksNeitherTheTickNorAResetNorShutdown) {
   while (entered.use_count() > 1) std::this_thread::yield();  // the worker ends, and frees the agent
 }
 
+TEST(Worker, AResetFromAnotherThreadRaisesNoFault) {
+  ControllerOptions options = arm_options();
+  options.camera_timeout = 0.06;
+  Controller controller(stub(ramp(0)), options);
+  Host host(controller);
+  std::atomic<bool> wanted = false;
+  const std::jthread supervisor([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::yield()) {
+      if (!wanted) continue;
+      controller.reset();
+      wanted = false;
+    }
+  });
+  for (int episode = 0; episode < 200; ++episode) {
+    // Each episode outlasts the timeout, so a tick that missed its frames would find the camera frozen.
+    for (int cycle = 0; cycle < 100 || wanted; ++cycle) {
+      if (cycle == 99) wanted = true;
+      host.tick();
+      if (cycle % 50 == 0) controller.step();
+      if (cycle > 500) std::this_thread::yield();
+    }
+  }
+  EXPECT_EQ(controller.counters().faults, 0);
+}
+
 // Most telling under ThreadSanitizer.
 TEST(Worker, EveryThreadAtOnce) {
   Controller controller(stub([](const Observation& seen, int row, int) { return std::sin(seen.time + row / 20.0); }),
@@ -116,9 +141,11 @@ TEST(Worker, EveryThreadAtOnce) {
   };
   using std::chrono_literals::operator""ms;
   using std::chrono_literals::operator""us;
+  int frames = 0;
   int dumps = 0;
   {
-    const std::jthread camera = repeat(100us, [&] { controller.push_frame("front", numbered_frame(0).view(), now); });
+    const std::jthread camera =
+        repeat(100us, [&] { controller.push_frame("front", numbered_frame(++frames).view(), now); });
     const std::jthread supervisor = repeat(30ms, [&] {
       try {
         controller.dump(folder / "dump");
