@@ -10,6 +10,7 @@ option(TVLA_SERVE "`tvla serve` and its client (Boost.Beast, msgpack)" ${PROJECT
 option(TVLA_SIM "The built-in simulator and `tvla demo` (MuJoCo, EGL)" ${TVLA_DATA})
 option(TVLA_COMMAND "The `tvla` program (CLI11)" ${PROJECT_IS_TOP_LEVEL})
 option(TVLA_SANITIZE "AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TVLA_SANITIZE_THREADS "ThreadSanitizer" OFF)
 option(TVLA_TESTS "The tests (GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
@@ -24,6 +25,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 if(TVLA_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -gline-tables-only)
   add_link_options(-fsanitize=address,undefined)
+elseif(TVLA_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -O1 -gline-tables-only)
+  add_link_options(-fsanitize=thread)
 endif()
 
 include(cmake/Targets.cmake)
