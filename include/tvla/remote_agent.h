@@ -18,7 +18,8 @@ struct RemoteOptions {
 /// A policy behind `tvla serve`. It gives the actions that a Rollout on the server would, and needs no LibTorch.
 ///
 /// A call that loses the connection or runs out of time throws Error. The episode's history is then gone, so every
-/// call fails until `reset`, which connects again. A bad instruction is reported by the next `observe` or `act`.
+/// call fails until `reset`, which connects again. A bad instruction that was not checked is reported by the next
+/// `observe` or `act`.
 class RemoteAgent final : public Agent {
  public:
   /// Connects. Throws InputError if the server refuses the key or is not tvla's, and Error if it cannot be reached.
@@ -28,6 +29,8 @@ class RemoteAgent final : public Agent {
   const PolicyInfo& info() const override;
   void reset(std::string_view instruction, std::uint64_t seed) override;
   void set_instruction(std::string_view instruction) override;
+  /// Asks the server, after any call that is in progress.
+  void check_instruction(std::string_view instruction) const override;
   void observe(const Observation& observation) override;
   ActionChunk act(const Observation& observation, const ActOptions& options) override;
   void expect_call_at(double time) override;

@@ -22,6 +22,7 @@ class EpisodeDriver {
   void begin_episode(std::optional<std::uint64_t> seed);
   /// Gives the agent the instruction at `key`, and says whether that is a new one.
   bool follow_instruction(const WireValue& request, std::string_view key);
+  void check_instruction(std::string_view text) const { agent_.check_instruction(text); }
 
   void observe(const WireValue& request, double time);
   ActionChunk act(const WireValue& request, double time, const ActOptions& options);

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "core/errors.h"
+#include "serve/client/protocol.h"
 #include "serve/client/wire_writer.h"
 #include "serve/session.h"
 
@@ -35,6 +36,10 @@ class Openpi : public Protocol {
   explicit Openpi(EpisodeDriver& driver) : driver_(driver) {}
 
   std::optional<Reply> answer(const WireValue& request) override {
+    if (const auto instruction = request.find(kCheckPrompt)) {
+      driver_.check_instruction(instruction->text());
+      return Reply{WireMap().bytes()};
+    }
     const Clock::time_point start = Clock::now();
     const double time = place_in_episode(request);
     driver_.follow_instruction(request, "prompt");

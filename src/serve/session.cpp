@@ -31,6 +31,7 @@ std::string Session::greeting() const {
   map.add("type", "hello").add("seq", 1).add("timestamp", 0.0);
   map.add("payload", {{"protocol_version", 1}, {"model_server", "tvla"}, {"observation_params", wanted}});
   map.add("tvla", describe_policy(info).dump()).add("max_message_mb", driver_.settings().max_message_mb);
+  map.add(kCheckPrompt, true);
   if (!driver_.settings().reset_pose.empty()) map.add("reset_pose", driver_.settings().reset_pose);
   return map.bytes();
 }

@@ -47,6 +47,9 @@ class FakeAgent : public Agent {
     frames_ = 0;
   }
   void set_instruction(std::string_view instruction) override { instruction_ = instruction; }
+  void check_instruction(std::string_view instruction) const override {
+    if (instruction.ends_with('!')) reject("the tokenizer has no `!`");
+  }
   void expect_call_at(double time) override { expected_ = time; }
   bool prepare() override { return false; }
 

@@ -248,9 +248,30 @@ TEST_F(Serving, ARestartedServerMustHaveTheSameKindOfPolicy) {
   EXPECT_THAT([&] { agent.reset("go", 0); }, ThrowsMessage<Error>(HasSubstr("other inputs or outputs")));
 }
 
+TEST_F(Serving, AnInstructionIsCheckedWithoutDisturbingTheEpisode) {
+  policy = fake_info(4);
+  start();
+  RemoteAgent agent(remote);
+  agent.reset("go", 0);
+  agent.observe(observation(0));
+  EXPECT_THAT([&] { agent.check_instruction("stop!"); }, ThrowsMessage<InputError>(HasSubstr("no `!`")));
+  agent.check_instruction("stop");
+  const ActionChunk chunk = agent.act(observation(1), {});
+  EXPECT_EQ(chunk.values[frames_seen], 2);
+  EXPECT_EQ(chunk.values[prompt_size], 2);
+}
+
+TEST_F(Serving, TheClientLearnsTheRangesOfTheActions) {
+  policy.action_ranges = {ActionRange{-80, 95.5}, std::nullopt};
+  start();
+  const RemoteAgent agent(remote);
+  EXPECT_THAT(agent.info().action_ranges,
+              testing::ElementsAre(testing::Optional(testing::FieldsAre(-80, 95.5)), testing::Eq(std::nullopt)));
+}
+
 TEST_F(Serving, ALostConnectionBringsTheArmToRest) {
   start();
-  const JointLimits limits{.lower = -1000, .upper = 1000, .velocity = 1, .acceleration = 10, .jerk = 1000};
+  const JointLimits limits{.velocity = 1, .acceleration = 10, .jerk = 1000};
   Controller controller(
       std::make_unique<RemoteAgent>(remote),
       {.instruction = "go", .limits = std::vector(kColumns, limits), .period = 0.01, .stepped = true});

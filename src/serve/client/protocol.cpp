@@ -26,6 +26,23 @@ std::vector<Dimension> read_dimensions(const Json& list) {
   return dimensions;
 }
 
+Json describe(const std::vector<std::optional<ActionRange>>& ranges) {
+  Json list = Json::array();
+  for (const std::optional<ActionRange>& range : ranges) {
+    list.push_back(range ? Json{{"low", range->low}, {"high", range->high}} : Json());
+  }
+  return list;
+}
+
+std::vector<std::optional<ActionRange>> read_ranges(const Json& list) {
+  std::vector<std::optional<ActionRange>> ranges;
+  for (const Json& entry : list) {
+    ranges.emplace_back();
+    if (!entry.is_null()) ranges.back() = ActionRange{entry.at("low"), entry.at("high")};
+  }
+  return ranges;
+}
+
 }  // namespace
 
 Json describe_policy(const PolicyInfo& info) {
@@ -41,7 +58,8 @@ Json describe_policy(const PolicyInfo& info) {
           {"horizon", info.horizon},
           {"replan", info.replan},
           {"history", info.history},
-          {"history_frames", info.history_frames}};
+          {"history_frames", info.history_frames},
+          {"action_ranges", describe(info.action_ranges)}};
 }
 
 PolicyInfo read_policy_description(const Json& description) try {
@@ -55,7 +73,8 @@ PolicyInfo read_policy_description(const Json& description) try {
                   .horizon = description.at("horizon"),
                   .replan = description.at("replan"),
                   .history = description.at("history"),
-                  .history_frames = description.at("history_frames")};
+                  .history_frames = description.at("history_frames"),
+                  .action_ranges = read_ranges(description.value("action_ranges", Json::array()))};
   for (const Json& camera : description.at("cameras"))
     info.cameras.push_back({camera.at("name"), camera.at("optional")});
   return info;

@@ -22,6 +22,10 @@ inline constexpr std::string_view kInvalidActions = "invalid actions: ";
 inline constexpr std::string_view kOwnCamera = "tvla/camera/";
 inline constexpr std::string_view kOwnState = "tvla/state";
 
+/// A request with this key only asks whether the policy would take the instruction. A server that answers it has the
+/// key in its first message.
+inline constexpr std::string_view kCheckPrompt = "check_prompt";
+
 /// What the server's first message holds under "tvla", as JSON text.
 Json describe_policy(const PolicyInfo& info);
 /// Rejects a description that is malformed or of a newer version.

@@ -1,6 +1,7 @@
 #include "tvla/remote_agent.h"
 
 #include <cmath>
+#include <mutex>
 
 #include "core/errors.h"
 #include "core/image_copy.h"
@@ -29,14 +30,17 @@ class RemoteAgent::Impl {
   void expect_call_at(double time) { next_call_ = time; }
 
   void reset(std::string_view instruction, std::uint64_t seed) {
-    if (!socket_ && describe_policy(connect()) != describe_policy(info_)) {
-      socket_.reset();
-      fail("the policy server {}:{} now serves a policy with other inputs or outputs", options_.host, options_.port);
-    }
+    if (reconnect()) check_instruction(instruction);
     instruction_ = instruction;
     seed_ = seed;
     next_call_.reset();
     ++episode_;
+  }
+
+  // With no connection there is no one to ask, and `reset` asks once it has one.
+  void check_instruction(std::string_view instruction) {
+    const std::scoped_lock lock(connection_mutex_);
+    if (socket_ && checks_prompts_) exchange(WireMap().add(kCheckPrompt, instruction));
   }
 
   WireMap request(const Observation& observation) {
@@ -61,6 +65,23 @@ class RemoteAgent::Impl {
   }
 
   std::string call(const WireMap& request) {
+    const std::scoped_lock lock(connection_mutex_);
+    return exchange(request);
+  }
+
+ private:
+  /// Returns whether the connection had been lost.
+  bool reconnect() {
+    const std::scoped_lock lock(connection_mutex_);
+    if (socket_) return false;
+    if (describe_policy(connect()) != describe_policy(info_)) {
+      socket_.reset();
+      fail("the policy server {}:{} now serves a policy with other inputs or outputs", options_.host, options_.port);
+    }
+    return true;
+  }
+
+  std::string exchange(const WireMap& request) {
     if (!socket_) fail("the connection to the policy server was lost, and the episode with it; call reset");
     if (const std::size_t size = request.bytes().size(); size > max_message_mb_ << 20) {
       reject("these frames take {} MB, and the server allows {}; start it with --set serve.max_message_mb={}",
@@ -76,7 +97,6 @@ class RemoteAgent::Impl {
     fail("the policy server failed: {}", reply.bytes);
   }
 
- private:
   PolicyInfo connect() {
     auto socket = std::make_unique<WebSocket>(options_);
     const std::string greeting = socket->receive().bytes;
@@ -85,12 +105,15 @@ class RemoteAgent::Impl {
     PolicyInfo described = read_policy_description(parse_json(fields.at("tvla").text(), "the server's greeting"));
     const std::optional<WireValue> limit = fields.find("max_message_mb");
     max_message_mb_ = limit ? limit->count() : kLargestMessageMb;
+    checks_prompts_ = fields.find(kCheckPrompt).has_value();
     socket_ = std::move(socket);
     return described;
   }
 
   RemoteOptions options_;
+  std::mutex connection_mutex_;  // guards the three below, since any thread may check an instruction
   std::unique_ptr<WebSocket> socket_;
+  bool checks_prompts_ = false;
   std::uint64_t max_message_mb_ = 0;
   PolicyInfo info_;  // after all that `connect` sets
   std::uint64_t episode_ = 0;
@@ -105,6 +128,7 @@ RemoteAgent::~RemoteAgent() = default;
 const PolicyInfo& RemoteAgent::info() const { return impl_->info(); }
 void RemoteAgent::reset(std::string_view instruction, std::uint64_t seed) { impl_->reset(instruction, seed); }
 void RemoteAgent::set_instruction(std::string_view instruction) { impl_->set_instruction(instruction); }
+void RemoteAgent::check_instruction(std::string_view instruction) const { impl_->check_instruction(instruction); }
 void RemoteAgent::expect_call_at(double time) { impl_->expect_call_at(time); }
 
 void RemoteAgent::observe(const Observation& observation) {
