@@ -28,6 +28,7 @@ class Rollout final : public Agent {
   const PolicyInfo& info() const override;
   void reset(std::string_view instruction, std::uint64_t seed) override;
   void set_instruction(std::string_view instruction) override;
+  void check_instruction(std::string_view instruction) const override;
   void observe(const Observation& observation) override;
   ActionChunk act(const Observation& observation, const ActOptions& options) override;
   void expect_call_at(double time) override;

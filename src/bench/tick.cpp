@@ -89,7 +89,7 @@ class MockRobot {
   void begin_cycle() {
     time_ = kPeriod * static_cast<double>(cycle_++);
     if (time_ + kPeriod / 2 < static_cast<double>(frames_) / controller_.info().fps) return;
-    ++frames_;
+    frame_.pixels[0] = static_cast<std::uint8_t>(++frames_);  // or the controller would find the cameras frozen
     for (const CameraInfo& camera : controller_.info().cameras)
       controller_.push_frame(camera.name, frame_.view(), time_);
   }

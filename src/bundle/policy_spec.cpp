@@ -9,6 +9,16 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
+/// A relative action stays near the state that it is relative to. An adapter's statistics are not in the robot's units.
+std::optional<ActionRange> trained_range(const ActionSpace& space, std::size_t action) {
+  const std::optional<int> anchor = action < space.relative_to.size() ? space.relative_to[action] : std::nullopt;
+  const Normalizer& statistics = anchor ? space.state_normalizer : space.action_normalizer;
+  const bool is_known = statistics.method != Normalization::identity && statistics.method != Normalization::missing;
+  if (!is_known || space.adapter != Adapter::none) return std::nullopt;
+  const std::size_t index = anchor ? *anchor : action;
+  return ActionRange{statistics.low[index], statistics.low[index] + statistics.range[index]};
+}
+
 std::vector<CameraSpec> read_cameras(const Config& config) {
   std::vector<CameraSpec> cameras;
   for (const Config& entry : config.sections("cameras")) {
@@ -93,6 +103,7 @@ PolicyInfo PolicySpec::info() const {
       {},     space.state,     space.actions,         prompt.state || space.has_relative_actions(), fps, model.horizon,
       replan, history->kind(), history->needs().reach};
   for (const CameraSpec& camera : cameras) info.cameras.push_back({camera.name, camera.optional});
+  for (std::size_t i = 0; i < space.actions.size(); ++i) info.action_ranges.push_back(trained_range(space, i));
   return info;
 }
 

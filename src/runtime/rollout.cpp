@@ -35,20 +35,24 @@ class Rollout::Impl {
 
   const PolicyInfo& info() const { return engine_->info; }
 
+  void check_instruction(std::string_view instruction) const {
+    engine_->tokenizer.check(instruction, info().state.size(), engine_->spec.prompt);
+  }
+
   void reset(std::string_view instruction, std::uint64_t seed) {
     // Started here, so that under a Controller it inherits the worker's cores and priority, not the constructor's.
     if (background_ && !worker_) worker_.emplace([this] { return prepare_quietly(); });
     episode_ = {};  // first, so that the old episode cannot go on if the instruction is refused
     timeline_.clear();
     publish(nullptr);
-    engine_->tokenizer.check(instruction, info().state.size(), engine_->spec.prompt);
+    check_instruction(instruction);
     episode_ = {.instruction = std::string(instruction), .seed = seed};
   }
 
   void set_instruction(std::string_view instruction) {
     require_episode();
     if (instruction == episode_.instruction) return;
-    engine_->tokenizer.check(instruction, info().state.size(), engine_->spec.prompt);
+    check_instruction(instruction);
     episode_.instruction = instruction;
     if (!engine_->spec.history->needs().only_camera) timeline_.clear();  // its frames hold the old prompt
     forecast();
@@ -241,6 +245,7 @@ Rollout::~Rollout() = default;
 const PolicyInfo& Rollout::info() const { return impl_->info(); }
 void Rollout::reset(std::string_view instruction, std::uint64_t seed) { impl_->reset(instruction, seed); }
 void Rollout::set_instruction(std::string_view instruction) { impl_->set_instruction(instruction); }
+void Rollout::check_instruction(std::string_view instruction) const { impl_->check_instruction(instruction); }
 void Rollout::observe(const Observation& observation) { impl_->observe(observation); }
 ActionChunk Rollout::act(const Observation& observation, const ActOptions& options) {
   return impl_->act(observation, options);

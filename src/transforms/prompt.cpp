@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/errors.h"
 
@@ -24,6 +25,29 @@ std::string clean(std::string_view instruction) {
   std::string task(instruction.substr(0, instruction.find_last_not_of(kSpace) + 1));
   std::ranges::replace_if(task, [](char letter) { return letter == '_' || letter == '\n'; }, ' ');
   return task;
+}
+
+/// With its code point, since it may be invisible or look like another.
+std::string name_character(std::string_view utf8) {
+  unsigned code = static_cast<unsigned char>(utf8[0]) &
+                  (utf8.size() == 1 ? 0xFFU : 0x3FU >> std::min<std::size_t>(utf8.size() - 1, 6));
+  for (const char byte : utf8.substr(1)) code = code << 6 | (byte & 0x3F);
+  return fmt::format("`{}` (U+{:04X})", utf8, code);
+}
+
+/// Names the characters of `text` that are no piece of the vocabulary, each once.
+std::vector<std::string> unknown_characters(const sentencepiece::SentencePieceProcessor& processor,
+                                            std::string_view text) {
+  const auto starts_character = [](unsigned char byte) { return (byte & 0xC0) != 0x80; };  // in UTF-8
+  std::vector<std::string> unknown;
+  for (auto start = text.begin(); start != text.end();) {
+    const auto end = std::find_if(start + 1, text.end(), starts_character);
+    const std::string character(std::exchange(start, end), end);
+    const std::string name = name_character(character);
+    const bool is_unknown = std::ranges::count(processor.EncodeAsIds(character), processor.unk_id()) > 0;
+    if (is_unknown && std::ranges::count(unknown, name) == 0) unknown.push_back(name);
+  }
+  return unknown;
 }
 
 }  // namespace
@@ -77,9 +101,10 @@ void Tokenizer::check(std::string_view instruction, std::size_t state_width, con
   }
   if (std::ranges::count(longest, processor_->unk_id()) > 0) {
     reject(
-        "the instruction \"{:.60}\" has characters that this policy's tokenizer has never seen; use the words that it "
+        "the instruction \"{:.60}\" has characters that this policy's tokenizer has never seen: {}; use the words that "
+        "it "
         "was trained on",
-        instruction);
+        instruction, fmt::join(unknown_characters(*processor_, clean(instruction)), ", "));
   }
 }
 

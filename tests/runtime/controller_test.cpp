@@ -131,6 +131,20 @@ TEST(ControlledRolloutFaults, AModelThatOverflowsIsReportedAsInvalidActions) {
   EXPECT_EQ(controller.tick(0.068, std::vector(3, 0.0)).status, Status::invalid_actions);
 }
 
+TEST(ControlledRolloutFaults, ABadInstructionIsRefusedToItsCaller) {
+  Controller controller(rollout_of(tiny_arm({}).load()), stepped_options());
+  drive(controller, 10, 0, [&](int, Observation&) { EXPECT_THROW(controller.set_instruction(" "), InputError); });
+  EXPECT_EQ(controller.counters().faults, 0);
+}
+
+TEST(ControlledRolloutFaults, LimitsInRadiansAreRefusedForAPolicyTrainedOnDegrees) {
+  // The first two actions are relative, so it is the state that says where they lie.
+  const TinyPolicy tiny = tiny_arm({"state.normalization={method: quantile, low: [-1, -80, 0], range: [2, 170, 1]}",
+                                    "actions.normalization={method: quantile, low: [-1, -2, 0], range: [2, 4, 1]}"});
+  EXPECT_THAT(rejection([&] { const Controller controller(rollout_of(tiny.load()), stepped_options()); }),
+              ::testing::HasSubstr("-80 to 90"));
+}
+
 std::set<int> thread_ids() {
   std::set<int> ids;
   for (const auto& task : fs::directory_iterator("/proc/self/task")) ids.insert(std::stoi(task.path().filename()));
