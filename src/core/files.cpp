@@ -1,6 +1,7 @@
 #include "core/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -27,13 +28,36 @@ void create_folder(const fs::path& folder) {
   if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
 }
 
-void sync_folder(const fs::path& folder) {
-  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) fail("cannot open {}: {}", folder.string(), last_error());
+void sync_to_disk(const fs::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail("cannot open {}: {}", path.string(), last_error());
   const bool synced = ::fsync(descriptor) == 0;
   const std::string cause = last_error();
   ::close(descriptor);
-  if (!synced) fail("cannot write {}: {}", folder.string(), cause);
+  if (!synced) fail("cannot write {}: {}", path.string(), cause);
+}
+
+bool is_named(int descriptor, const fs::path& file) {
+  struct stat opened{};
+  struct stat named{};
+  return ::fstat(descriptor, &opened) == 0 && ::stat(file.c_str(), &named) == 0 && opened.st_dev == named.st_dev &&
+         opened.st_ino == named.st_ino;
+}
+
+// Opens and locks `file`, on behalf of a writer of `target`. Only the holder may rename or remove the file.
+int open_locked(const fs::path& file, const fs::path& target) {
+  create_folder(fs::absolute(file).parent_path());
+  for (;;) {
+    const int descriptor = ::open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0) fail("cannot write {}: {}", target.string(), last_error());
+    // Some cluster file systems have no locks; that is another error, and no reason to stop.
+    if (::flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      ::close(descriptor);
+      reject("another run is writing {}; wait until it ends, or write to another place", target.string());
+    }
+    if (is_named(descriptor, file)) return descriptor;
+    ::close(descriptor);  // its last holder finished between the opening and the locking
+  }
 }
 
 }  // namespace
@@ -85,19 +109,28 @@ void MappedFile::require_unchanged() const {
 
 std::string read_file(const fs::path& path) { return std::string(MappedFile(path).text()); }
 
+WriteLock::WriteLock(const fs::path& path) : file_(sibling(path, "lock")), descriptor_(open_locked(file_, path)) {}
+
+WriteLock::~WriteLock() {
+  ::unlink(file_.c_str());
+  ::close(descriptor_);
+}
+
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), staging_(sibling(path_, "partial")) {
   if (fs::exists(path_) && !fs::is_regular_file(path_)) {
     reject("cannot write {}: it exists and is not a regular file", path_.string());
   }
-  create_folder(fs::absolute(path_).parent_path());
-  descriptor_ = ::open(staging_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail("cannot write {}: {}", path_.string(), last_error());
+  descriptor_ = open_locked(staging_, path_);
+  if (::ftruncate(descriptor_, 0) == 0) return;
+  const std::string cause = last_error();
+  ::close(descriptor_);
+  fail("cannot write {}: {}", path_.string(), cause);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ < 0) return;
-  ::close(descriptor_);
   ::unlink(staging_.c_str());
+  ::close(descriptor_);
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
@@ -113,7 +146,7 @@ void AtomicFile::commit() {
     fail("cannot write {}: {}", path_.string(), last_error());
   }
   ::close(std::exchange(descriptor_, -1));
-  sync_folder(fs::absolute(path_).parent_path());
+  sync_to_disk(fs::absolute(path_).parent_path());
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
@@ -123,7 +156,13 @@ void write_file(const fs::path& path, std::string_view contents) {
 }
 
 AtomicFolder::AtomicFolder(const fs::path& path)
-    : path_((fs::weakly_canonical(fs::absolute(path)) / "").parent_path()), staging_(sibling(path_, "partial")) {
+    : path_((fs::weakly_canonical(fs::absolute(path)) / "").parent_path()),
+      lock_(path_),
+      staging_(sibling(path_, "partial")) {
+  // A writer that was killed between its two steps has left the old folder aside.
+  const fs::path replaced = sibling(path_, "replaced");
+  if (fs::exists(replaced) && !fs::exists(path_)) fs::rename(replaced, path_);
+  fs::remove_all(replaced);
   fs::remove_all(staging_);
   create_folder(staging_);
 }
@@ -134,19 +173,24 @@ AtomicFolder::~AtomicFolder() {
 }
 
 void AtomicFolder::commit() {
-  sync_folder(staging_);
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_)) sync_to_disk(entry.path());
+  sync_to_disk(staging_);
   // After an exchange the old contents sit in the staging folder, which the destructor removes.
-  if (::renameat2(AT_FDCWD, staging_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0) {
-    // Either nothing is there yet, or the file system cannot exchange (NFS): step the old folder aside.
-    const fs::path replaced = sibling(path_, "replaced");
-    if (fs::exists(path_)) {
-      fs::remove_all(replaced);
-      fs::rename(path_, replaced);
-    }
-    fs::rename(staging_, path_);
-    fs::remove_all(replaced);
+  if (::renameat2(AT_FDCWD, staging_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0) replace_in_two_steps();
+  sync_to_disk(path_.parent_path());
+  fs::remove_all(sibling(path_, "replaced"));
+}
+
+// For when nothing is there yet, or the file system cannot exchange (NFS).
+void AtomicFolder::replace_in_two_steps() const {
+  const fs::path replaced = sibling(path_, "replaced");
+  if (::rename(path_.c_str(), replaced.c_str()) != 0 && errno != ENOENT) {
+    fail("cannot replace {}: {}", path_.string(), last_error());
   }
-  sync_folder(path_.parent_path());
+  if (::rename(staging_.c_str(), path_.c_str()) == 0) return;
+  const std::string cause = last_error();
+  ::rename(replaced.c_str(), path_.c_str());
+  fail("cannot write {}: {}", path_.string(), cause);
 }
 
 }  // namespace tvla

@@ -40,7 +40,22 @@ void require_file(const fs::path& path);
 
 std::string read_file(const fs::path& path);
 
+/// The sole right to write `path`, among all processes and threads, until it is destroyed or its process dies.
+/// Rejects at once if another writer has it. It is held on a hidden file beside `path`, which need not exist.
+class WriteLock {
+ public:
+  explicit WriteLock(const fs::path& path);
+  WriteLock(const WriteLock&) = delete;
+  WriteLock& operator=(const WriteLock&) = delete;
+  ~WriteLock();
+
+ private:
+  fs::path file_;
+  int descriptor_;
+};
+
 /// A file that appears whole or not at all: written aside, and renamed over `path` once it is on the disk.
+/// A second writer of the same path is rejected, and the first is not disturbed.
 class AtomicFile {
  public:
   explicit AtomicFile(fs::path path);
@@ -60,7 +75,7 @@ class AtomicFile {
 /// Writes through AtomicFile, creating the folder if needed.
 void write_file(const fs::path& path, std::string_view contents);
 
-/// A folder that appears whole or not at all. Fill `staging()` through AtomicFile, then commit.
+/// A folder that appears whole or not at all. Fill `staging()`, then commit. A second writer is rejected.
 /// Committing replaces a folder already at `path`, so the caller first decides whether that one may go.
 class AtomicFolder {
  public:
@@ -73,7 +88,10 @@ class AtomicFolder {
   void commit();
 
  private:
+  void replace_in_two_steps() const;
+
   fs::path path_;
+  WriteLock lock_;
   fs::path staging_;
 };
 

@@ -1,5 +1,9 @@
 #include "core/files.h"
 
+#include <atomic>
+#include <thread>
+
+#include "core/errors.h"
 #include "support/support.h"
 
 namespace tvla {
@@ -27,6 +31,64 @@ TEST(AtomicFolder, ReplacesTheOldFolderOnlyOnCommit) {
   EXPECT_EQ(read_file(folder / "out/new"), "2");
   EXPECT_EQ(entries_in(folder / "out"), 1);
   EXPECT_EQ(entries_in(folder.path()), 1);
+}
+
+TEST(AtomicFile, ASecondWriterIsRejectedAndTheFirstIsUndisturbed) {
+  const test::TemporaryFolder folder;
+  AtomicFile first(folder / "f");
+  first.write(std::as_bytes(std::span(std::string_view("first"))));
+  EXPECT_THAT(test::rejection([&] { write_file(folder / "f", "2"); }), testing::HasSubstr("another run is writing"));
+  first.commit();
+  EXPECT_EQ(read_file(folder / "f"), "first");
+}
+
+TEST(AtomicFile, WhatAKilledWriterLeftIsNotPartOfTheNextFile) {
+  const test::TemporaryFolder folder;
+  write_file(folder / ".f.partial", "a longer text");
+  write_file(folder / "f", "new");
+  EXPECT_EQ(read_file(folder / "f"), "new");
+}
+
+TEST(AtomicFolder, ASecondWriterIsRejectedAndTheFirstIsUndisturbed) {
+  const test::TemporaryFolder folder;
+  AtomicFolder first(folder / "out");
+  write_file(first.staging() / "f", "first");
+  EXPECT_THAT(test::rejection([&] { const AtomicFolder second(folder / "./out/"); }),
+              testing::HasSubstr("another run is writing"));
+  first.commit();
+  EXPECT_EQ(read_file(folder / "out/f"), "first");
+}
+
+TEST(AtomicFolder, RacingWritersLeaveOneWritersWholeFolder) {
+  const test::TemporaryFolder folder;
+  std::atomic<int> commits = 0;
+  const auto write = [&](const std::string& writer) {
+    while (commits < 20) {
+      try {
+        AtomicFolder next(folder / "out");
+        for (const char* const name : {"a", "b"}) write_file(next.staging() / name, writer);
+        next.commit();
+        EXPECT_EQ(read_file(folder / "out/a") + read_file(folder / "out/b"), writer + writer);
+        ++commits;
+      } catch (const InputError& error) {
+        EXPECT_THAT(error.what(), testing::HasSubstr("another run is writing"));
+      }
+    }
+  };
+  {
+    const std::jthread one(write, "1");
+    const std::jthread other(write, "2");
+  }
+  EXPECT_EQ(entries_in(folder.path()), 1);
+}
+
+TEST(AtomicFolder, AFolderThatAKilledWriterSetAsideComesBack) {
+  const test::TemporaryFolder folder;
+  write_file(folder / ".out.replaced/f", "old");
+  {
+    const AtomicFolder abandoned(folder / "out");
+  }
+  EXPECT_EQ(read_file(folder / "out/f"), "old");
 }
 
 TEST(ReadFile, NamesAGitLfsPointer) {
