@@ -5,13 +5,14 @@ find_package(Parquet REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(PNG REQUIRED)
 pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswscale)
+pkg_check_modules(LZF REQUIRED IMPORTED_TARGET liblzf)
 pkg_check_modules(TINYXML2 REQUIRED IMPORTED_TARGET tinyxml2)
 pkg_check_modules(TURBOJPEG REQUIRED IMPORTED_TARGET libturbojpeg>=3)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 tvla_add_library(data FOLDERS data PUBLIC tvla::core
                  PRIVATE opencv_core opencv_imgcodecs opencv_imgproc Parquet::parquet_shared PkgConfig::FFMPEG
-                         PkgConfig::TINYXML2 PkgConfig::TURBOJPEG PkgConfig::XXHASH PNG::PNG Eigen3::Eigen
-                         HighFive::HighFive)
+                         PkgConfig::LZF PkgConfig::TINYXML2 PkgConfig::TURBOJPEG PkgConfig::XXHASH PNG::PNG
+                         Eigen3::Eigen HighFive::HighFive)
 tvla_add_commands(data FILES inspect_dataset.cpp LINK tvla::data)
 tvla_add_tests(data FOLDERS data LINK tvla::data HighFive::HighFive opencv_core opencv_imgcodecs)

@@ -31,9 +31,15 @@ class AlohaSource : public Hdf5Source {
     const auto file = open(example());
     for (const std::string& name : file->has(kImages) ? file->children(kImages) : std::vector<std::string>()) {
       const std::string column = fmt::format("{}/{}", kImages, name);
+      const Shape shape = file->shape(column);
+      const bool has_one_channel = shape.size() == 3 || (shape.size() == 4 && shape[3] == 1);
+      if (has_one_channel && is_named_as_depth(name)) {
+        depth_columns.push_back(column);
+        continue;
+      }
       cameras.push_back({.name = name, .column = column, .stored = Flip::none});
       // Recorders disagree on whether they hand RGB or BGR to OpenCV's encoder, and the file does not say.
-      if (file->shape(column).size() == 4) cameras.back().order = ChannelOrder::rgb;
+      if (shape.size() == 4) cameras.back().order = ChannelOrder::rgb;
     }
     find_columns();
     const std::vector<std::string> names = joint_names();

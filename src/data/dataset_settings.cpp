@@ -66,6 +66,7 @@ DatasetSettings read_dataset(const Config& section, const fs::path& path) {
                            .state = read_distinct<std::string>(section, "state"),
                            .action = read_distinct<std::string>(section, "action"),
                            .instruction = section.find<std::string>("instruction"),
+                           .instruction_column = section.find<std::string>("instruction_column"),
                            .action_offset = find_within(section, "action_offset", 0, 100),
                            .joints = find_choice(section, "joints", kJointSources),
                            .fps = find_within(section, "fps", 0.01, 10000.0),
@@ -73,6 +74,9 @@ DatasetSettings read_dataset(const Config& section, const fs::path& path) {
   if (settings.name.empty() || settings.name == "." || settings.name == ".." ||
       settings.name.find('/') != std::string::npos) {
     section.reject("name", "must be usable as a file name");
+  }
+  if (settings.instruction && settings.instruction_column) {
+    section.reject("instruction_column", "has no effect beside `instruction`; keep one of the two");
   }
   read_cameras(section, settings);
   return settings;

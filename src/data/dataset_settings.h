@@ -25,7 +25,7 @@ struct CameraSettings {
   std::string column;
   std::optional<Flip> flip;           ///< Applied to every frame as it is read.
   std::optional<Flip> stored;         ///< How the stored frames differ from what the camera saw.
-  std::optional<ChannelOrder> order;  ///< Of the frames as a standard decoder returns them.
+  std::optional<ChannelOrder> order;  ///< As a standard decoder returns the frames that do not state their own.
 };
 
 /// One entry of a job's `dataset` section. What is empty or not set comes from the format.
@@ -39,6 +39,7 @@ struct DatasetSettings {
   std::vector<std::string> state;  ///< Columns, joined in this order.
   std::vector<std::string> action;
   std::optional<std::string> instruction;
+  std::optional<std::string> instruction_column;  ///< Where to read instructions, if not where the format usually does.
   std::optional<int> action_offset;
   std::optional<JointSource> joints;
   std::optional<double> fps;  ///< For formats that do not store it.

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/errors.h"
+#include "data/lzf_filter.h"
 #include "data/pixels.h"
 
 namespace tvla {
@@ -39,40 +40,94 @@ void list_numeric_arrays(const HighFive::Group& group, const std::string& prefix
     if (group.getLinkType(name) != HighFive::LinkType::Hard) continue;
     if (group.getObjectType(name) == HighFive::ObjectType::Dataset) {
       const HighFive::DataTypeClass type = group.getDataSet(name).getDataType().getClass();
-      if (type == HighFive::DataTypeClass::Float || type == HighFive::DataTypeClass::Integer) {
-        found.push_back(prefix + name);
-      }
+      using enum HighFive::DataTypeClass;
+      // h5py stores booleans as an enumeration.
+      if (type == Float || type == Integer || type == Enum) found.push_back(prefix + name);
     } else if (std::ranges::count(prefix, '/') < kDeepestGroup) {
       list_numeric_arrays(group.getGroup(name), prefix + name + "/", found);
     }
   }
 }
 
-/// Fills `rows` with the stored bytes of each frame. A frame that is not an encoded file gets its size too.
-void read_rows(const HighFive::DataSet& array, std::span<const int> indices, std::vector<Image>& rows) {
+/// Rejects an array that is compressed in a way that the library cannot undo, naming the filter.
+void require_filters(const HighFive::DataSet& array) {
+  const HighFive::DataSetCreateProps properties = array.getCreatePropertyList();
+  for (int position = 0; position < H5Pget_nfilters(properties.getId()); ++position) {
+    std::array<char, 64> name{};
+    const H5Z_filter_t filter =
+        H5Pget_filter2(properties.getId(), position, nullptr, nullptr, nullptr, name.size() - 1, name.data(), nullptr);
+    if (H5Zfilter_avail(filter) > 0) continue;
+    throw HighFive::DataSetException(fmt::format(
+        "it is compressed with the filter {} ({}); save it with gzip or LZF, or set HDF5_PLUGIN_PATH to the folder of "
+        "that filter's plugin",
+        filter, name.data()));
+  }
+}
+
+/// `read` takes the array. The library's own complaint about a missing filter does not name it.
+template <typename Read>
+auto read_array(const HighFive::File& file, const std::string& name, const Read& read) {
+  const HighFive::DataSet array = file.getDataSet(name);
+  try {
+    return read(array);
+  } catch (const HighFive::Exception&) {
+    require_filters(array);
+    throw;
+  }
+}
+
+bool is_byte(hid_t type) { return H5Tget_class(type) == H5T_INTEGER && H5Tget_size(type) == 1; }
+
+bool is_list_of_bytes(const HighFive::DataType& type) {
+  if (type.getClass() != HighFive::DataTypeClass::VarLen) return false;
+  const hid_t element = H5Tget_super(type.getId());
+  const bool holds_bytes = is_byte(element);
+  H5Tclose(element);
+  return holds_bytes;
+}
+
+/// The stored bytes of each frame. Only a frame of pixels gets a size; the others are image files.
+std::vector<Image> read_rows(const HighFive::DataSet& array, std::span<const int> indices) {
   const HighFive::DataType type = array.getDataType();
   std::vector<std::size_t> count = array.getDimensions();
-  const bool holds_bytes = type.getClass() == HighFive::DataTypeClass::Integer && type.getSize() == 1;
-  const bool holds_pixels = holds_bytes && count.size() == 4 && count[3] == 3;
-  if (!holds_pixels && !(holds_bytes && count.size() == 2) && !(type.isFixedLenStr() && count.size() == 1)) {
-    throw HighFive::DataSetException("frames must be T x H x W x 3 bytes, or T padded JPEG or PNG files");
+  const bool holds_pixels = is_byte(type.getId()) && count.size() == 4 && count[3] == 3;
+  const bool holds_lists = is_list_of_bytes(type) && count.size() == 1;
+  const bool is_blob = type.isFixedLenStr() || type.getClass() == HighFive::DataTypeClass::Opaque;
+  const bool holds_padded = (is_byte(type.getId()) && count.size() == 2) || (is_blob && count.size() == 1);
+  if (!holds_pixels && !holds_lists && !holds_padded) {
+    throw HighFive::DataSetException(
+        fmt::format("it holds {} of {}, but frames must be T x H x W x 3 bytes, or T JPEG or PNG files",
+                    fmt::join(count, " x "), type.string()));
   }
   count[0] = 1;
   std::vector<std::size_t> offset(count.size());
+  std::vector<Image> rows;
   for (const int index : indices) {
     Image& row = rows.emplace_back();
-    row.pixels.resize(checked_bytes(count, type.getSize()));
-    if (holds_pixels) std::tie(row.height, row.width) = std::pair(count[1], count[2]);
     offset[0] = index;
-    array.select(offset, count).read_raw(row.pixels.data(), type);
+    if (holds_lists) {
+      hvl_t list{};
+      array.select(offset, count).read_raw(&list, type);
+      const std::unique_ptr<void, decltype(&H5free_memory)> release(list.p, H5free_memory);
+      const auto* const bytes = static_cast<const std::uint8_t*>(list.p);
+      row.pixels.assign(bytes, bytes + list.len);
+    } else {
+      row.pixels.resize(checked_bytes(count, type.getSize()));
+      array.select(offset, count).read_raw(row.pixels.data(), type);
+    }
+    if (holds_pixels) std::tie(row.height, row.width) = std::pair(count[1], count[2]);
   }
+  return rows;
 }
 
 }  // namespace
 
 Hdf5File::Hdf5File(fs::path path) : path_(std::move(path)) {
   require_file(path_);
-  file_ = guarded(path_, "/", [&] { return std::make_unique<HighFive::File>(path_.string()); });
+  file_ = guarded(path_, "/", [&] {
+    register_lzf_filter();
+    return std::make_unique<HighFive::File>(path_.string());
+  });
 }
 
 Hdf5File::Hdf5File(Hdf5File&&) noexcept = default;
@@ -110,25 +165,42 @@ Shape Hdf5File::shape(const std::string& array) const {
 }
 
 std::vector<double> Hdf5File::numbers(const std::string& array) const {
-  return guarded(path_, array, [&] {
-    const HighFive::DataSet stored = file_->getDataSet(array);
+  const auto read = [](const HighFive::DataSet& stored) {
     std::vector<double> values(checked_bytes(stored.getDimensions(), sizeof(double)) / sizeof(double));
     stored.read_raw(values.data());
     return values;
-  });
+  };
+  return guarded(path_, array, [&] { return read_array(*file_, array, read); });
 }
 
-std::vector<Image> Hdf5File::frames(const std::string& array, std::span<const int> indices) const {
-  std::vector<Image> images;
-  guarded(path_, array, [&] { read_rows(file_->getDataSet(array), indices, images); });
-  for (std::size_t i = 0; i < images.size(); ++i) {
-    if (images[i].width > 0 && images[i].height > 0) continue;
-    const std::vector<std::uint8_t>& bytes = images[i].pixels;
-    std::optional<Image> decoded = decode_image({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    if (!decoded) reject("{}: frame {} of `{}` is damaged", path_.string(), indices[i], array);
-    images[i] = *std::move(decoded);
+std::vector<std::string> Hdf5File::texts(const std::string& array) const {
+  const auto read = [](const HighFive::DataSet& stored) {
+    if (stored.getDataType().getClass() != HighFive::DataTypeClass::String) {
+      throw HighFive::DataSetException("it does not hold text");
+    }
+    checked_bytes(stored.getDimensions(), sizeof(std::string) + stored.getDataType().getSize());
+    auto texts = stored.getDimensions().empty() ? std::vector{stored.read<std::string>()}
+                                                : stored.read<std::vector<std::string>>();
+    for (std::string& text : texts) std::erase(text, '\0');  // the padding of a fixed length
+    return texts;
+  };
+  return guarded(path_, array, [&] { return read_array(*file_, array, read); });
+}
+
+std::vector<StoredFrame> Hdf5File::frames(const std::string& array, std::span<const int> indices) const {
+  const auto read = [&](const HighFive::DataSet& stored) { return read_rows(stored, indices); };
+  std::vector<StoredFrame> frames;
+  for (Image& row : guarded(path_, array, [&] { return read_array(*file_, array, read); })) {
+    if (row.width > 0 && row.height > 0) {
+      frames.push_back({std::move(row)});
+      continue;
+    }
+    const std::string_view encoded(reinterpret_cast<const char*>(row.pixels.data()), row.pixels.size());
+    std::optional<Image> decoded = decode_image(encoded);
+    if (!decoded) reject("{}: frame {} of `{}` is damaged", path_.string(), indices[frames.size()], array);
+    frames.push_back({*std::move(decoded), stated_order(encoded)});
   }
-  return images;
+  return frames;
 }
 
 }  // namespace tvla

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/image.h"
 #include "core/safetensors.h"
+#include "data/source.h"
 
 namespace HighFive {  // NOLINT(readability-identifier-naming)
 class File;
@@ -33,8 +33,10 @@ class Hdf5File {
   Shape shape(const std::string& array) const;
   /// Row-major.
   std::vector<double> numbers(const std::string& array) const;
-  /// From T x H x W x 3 bytes, or from T zero-padded PNG or JPEG files.
-  std::vector<Image> frames(const std::string& array, std::span<const int> indices) const;
+  /// One string, or a list of them.
+  std::vector<std::string> texts(const std::string& array) const;
+  /// From T x H x W x 3 bytes, or from T image files, which are zero-padded or of variable length.
+  std::vector<StoredFrame> frames(const std::string& array, std::span<const int> indices) const;
 
   /// One descriptor.
   static std::size_t cost() { return 1; }

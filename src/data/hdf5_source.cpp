@@ -29,11 +29,11 @@ class Hdf5Source::Camera : public CameraSource {
  public:
   Camera(Hdf5Source& dataset, const Place& place, std::string column)
       : dataset_(dataset), place_(place), column_(std::move(column)) {
-    const Image first = std::move(Camera::frames(std::array{0})[0]);
+    const Image first = std::move(Camera::frames(std::array{0})[0].image);
     size = {first.width, first.height};
   }
 
-  std::vector<Image> frames(std::span<const int> indices) const override {
+  std::vector<StoredFrame> frames(std::span<const int> indices) const override {
     return dataset_.open(place_)->frames(place_.group + column_, indices);
   }
   std::optional<RecordedCalibration> calibration() const override {

@@ -80,6 +80,7 @@ Json describe_recording(const Recording& recording) {
                  {"task_count", tasks.size()},
                  {"tasks", Json::array()},
                  {"cameras", describe_cameras(recording)},
+                 {"depth", recording.depth_columns()},
                  {"columns", Json::object()},
                  {"state", recording.settings().state},
                  {"action", recording.settings().action},

@@ -1,15 +1,22 @@
 #include "data/lerobot_catalogue.h"
 
+#include <numeric>
+#include <regex>
 #include <sstream>
 
 #include "core/errors.h"
-#include "core/json.h"
+#include "data/json_field.h"
 #include "data/parquet_reader.h"
+#include "data/source.h"
 
 namespace tvla {
 namespace {
 
 constexpr double kMostValuesInRow = 1 << 24;
+constexpr std::string_view kAnnotation = "annotation.";
+// What LeRobot takes for a v3 dataset whose info.json does not say.
+constexpr const char* kUsualRows = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet";
+constexpr const char* kUsualVideos = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4";
 
 /// Expands the path templates of info.json. Python's format fields are also fmt's.
 struct Paths {
@@ -40,33 +47,87 @@ std::vector<std::string> dimension_names(const Json& names) {
   return found;
 }
 
-void read_features(const Json& features, LeRobotCatalogue& catalogue, Paths& paths) {
+std::vector<double> shape_of(const Json& feature, std::string_view place) {
+  if (!feature.contains("shape")) reject("{}: `shape` is missing", place);
+  const Json& shape = feature["shape"];
+  if (!std::ranges::all_of(shape, &Json::is_number)) {
+    reject("{}: `shape` must be a list of numbers, not {:.60}", place, shape.dump());
+  }
+  return {shape.begin(), shape.end()};
+}
+
+bool is_depth_map(const std::string& name, const Json& feature) {
+  // The flag has moved twice between versions of LeRobot.
+  for (const char* const section : {"info", "video_info"}) {
+    for (const char* const flag : {"is_depth_map", "video.is_depth_map"}) {
+      if (feature.contains(section) && feature[section].contains(flag) && feature[section][flag] == true) return true;
+    }
+  }
+  const Json shape = feature.value("shape", Json());
+  const bool has_one_channel = shape.size() == 2 || (shape.size() == 3 && (shape.front() == 1 || shape.back() == 1));
+  return has_one_channel && is_named_as_depth(name);
+}
+
+// GR00T's datasets declare their arrays as `object`, which is what pandas calls them.
+bool is_numeric(const std::string& type) {
+  constexpr std::string_view kStarts[] = {"float", "double", "half", "int", "uint", "bool", "object"};
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return type.starts_with(start); });
+}
+
+void read_features(const Json& features, const fs::path& file, LeRobotCatalogue& catalogue, Paths& paths) {
   for (const auto& [name, feature] : features.items()) {
-    const std::string type = feature.at("dtype");
-    if (type == "video") paths.video_keys.push_back(name);
-    if (type == "video" || type == "image") catalogue.cameras.push_back(name);
-    if (!type.starts_with("float") && !type.starts_with("int") && !type.starts_with("uint") && type != "bool") continue;
-    double width = 1;
-    for (const double extent : feature.at("shape")) width *= extent;
-    if (width < 1 || width > kMostValuesInRow) continue;
-    ColumnInfo column{name, static_cast<int>(width), dimension_names(feature.value("names", Json()))};
-    if (std::ssize(column.dimensions) != column.width) column.dimensions.clear();
-    catalogue.columns.push_back(std::move(column));
+    const std::string place = fmt::format("{}, feature `{}`", file.string(), name);
+    const auto type = field<std::string>(feature, "dtype", place);
+    if (name.starts_with(kAnnotation)) catalogue.annotations[name.substr(kAnnotation.size())] = name;
+    if (type == "string" || type == "large_string") {
+      catalogue.texts.push_back(name);
+    } else if ((type == "video" || type == "image") && is_depth_map(name, feature)) {
+      catalogue.depth_maps.push_back(name);
+    } else if (type == "video" || type == "image") {
+      catalogue.cameras.push_back(name);
+      if (type == "video") paths.video_keys.push_back(name);
+    } else if (is_numeric(type)) {
+      double width = 1;
+      for (const double extent : shape_of(feature, place)) width *= extent;
+      if (width < 1 || width > kMostValuesInRow) continue;
+      ColumnInfo column{name, static_cast<int>(width), dimension_names(feature.value("names", Json()))};
+      if (std::ssize(column.dimensions) != column.width) column.dimensions.clear();
+      catalogue.columns.push_back(std::move(column));
+    }
   }
 }
 
-void for_each_line(const fs::path& file, const std::function<void(const Json&)>& use) {
+// GR00T's loader knows only the annotations that this file lists, and it may put one in a column of any name.
+void read_modalities(const fs::path& file, LeRobotCatalogue& catalogue) {
+  const std::optional<Json> annotations = find_field<Json>(read_json(file), "annotation", file.string());
+  if (!annotations) return;
+  catalogue.annotations.clear();
+  for (const auto& [name, annotation] : annotations->items()) {
+    const std::string usual = std::string(kAnnotation) + name;
+    const std::string column = find_field<std::string>(annotation, "original_key", file.string()).value_or(usual);
+    catalogue.annotations[name] = column;
+  }
+}
+
+/// `use` takes each line's value, and its place for messages.
+void for_each_line(const fs::path& file, const std::function<void(const Json&, const std::string&)>& use) {
   std::istringstream lines(read_file(file));
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
     const std::string place = fmt::format("{}:{}", file.string(), ++number);
-    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-    try {
-      use(parse_json(line, place));
-    } catch (const Json::exception& error) {
-      reject("{}: {}", place, error.what());
-    }
+    if (line.find_first_not_of(" \t\r") != std::string::npos) use(parse_json(line, place), place);
   }
+}
+
+/// The Parquet files in and below `folder`, by name.
+std::vector<fs::path> tables_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code not_a_folder;
+  for (const fs::path& file : fs::recursive_directory_iterator(folder, not_a_folder)) {
+    if (file.extension() == ".parquet" && !file.filename().string().starts_with('.')) files.push_back(file);
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 LeRobotCatalogue::Entry& add_episode(LeRobotCatalogue& catalogue, std::int64_t id, const fs::path& file) {
@@ -76,14 +137,15 @@ LeRobotCatalogue::Entry& add_episode(LeRobotCatalogue& catalogue, std::int64_t i
 }
 
 void read_v2(const Paths& paths, std::int64_t episodes_per_chunk, LeRobotCatalogue& catalogue) {
-  for_each_line(paths.root / "meta/tasks.jsonl",
-                [&](const Json& line) { catalogue.tasks[line.at("task_index")] = line.at("task"); });
+  for_each_line(paths.root / "meta/tasks.jsonl", [&](const Json& line, const std::string& place) {
+    catalogue.tasks[field<std::int64_t>(line, "task_index", place)] = field<std::string>(line, "task", place);
+  });
   const fs::path file = paths.root / "meta/episodes.jsonl";
-  for_each_line(file, [&](const Json& line) {
-    const std::int64_t id = line.at("episode_index");
+  for_each_line(file, [&](const Json& line, const std::string& place) {
+    const auto id = field<std::int64_t>(line, "episode_index", place);
     const std::int64_t chunk = id / std::max<std::int64_t>(episodes_per_chunk, 1);
     LeRobotCatalogue::Entry& entry = add_episode(catalogue, id, file);
-    entry.length = line.at("length");
+    entry.length = field<std::int64_t>(line, "length", place);
     entry.rows = paths.expand(paths.rows_template, id, chunk, id);
     for (const std::string& key : paths.video_keys) {
       entry.clips[key].file = paths.expand(paths.video_template, id, chunk, id, key);
@@ -123,39 +185,60 @@ void read_v3_episodes(const Paths& paths, const ParquetReader& table, LeRobotCat
   }
 }
 
-void read_v3(const Paths& paths, LeRobotCatalogue& catalogue) {
-  const ParquetReader tasks(paths.root / "meta/tasks.parquet");
-  const auto indices = tasks.integers("task_index");
-  const auto texts = tasks.strings(tasks.has("__index_level_0__") ? "__index_level_0__" : "task");
+// The text is the index of a pandas table, so its column has whatever name the index had.
+void read_v3_tasks(const ParquetReader& table, LeRobotCatalogue& catalogue) {
+  const std::vector<std::string> columns = table.byte_columns();
+  const auto has = [&](const char* name) { return std::ranges::count(columns, name) > 0; };
+  std::string column = columns.size() == 1 ? columns[0] : "task";
+  if (has("__index_level_0__")) column = "__index_level_0__";
+  const std::vector<std::string> texts = table.strings(column);
+  std::vector<std::int64_t> indices(texts.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  if (table.has("task_index")) indices = table.integers("task_index");
   for (std::size_t i = 0; i < indices.size(); ++i) catalogue.tasks[indices[i]] = texts.at(i);
+}
 
+void read_v3(const Paths& paths, LeRobotCatalogue& catalogue) {
+  read_v3_tasks(ParquetReader(paths.root / "meta/tasks.parquet"), catalogue);
   const fs::path folder = paths.root / "meta/episodes";
   if (!fs::is_directory(folder)) reject("{} is missing; a v3.0 dataset lists its episodes there", folder.string());
-  for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
-    if (file.extension() != ".parquet" || file.filename().string().starts_with('.')) continue;
-    read_v3_episodes(paths, ParquetReader(file), catalogue);
-  }
+  for (const fs::path& file : tables_in(folder)) read_v3_episodes(paths, ParquetReader(file), catalogue);
+  catalogue.row_files = tables_in(paths.root / "data");
 }
 
 }  // namespace
 
 LeRobotCatalogue::LeRobotCatalogue(const fs::path& root) {
   const fs::path file = root / "meta/info.json";
+  const std::string place = file.string();
   const Json info = read_json(file);
-  try {
-    version = info.at("codebase_version");
-    if (version != "v2.0" && version != "v2.1" && version != "v3.0") {
-      reject("{}: this is LeRobot {}; tvla reads v2.0, v2.1 and v3.0", file.string(), version);
-    }
-    fps = info.at("fps");
-    if (fps <= 0) reject("{}: `fps` must be above 0", file.string());
-    Paths paths{.root = root, .rows_template = info.at("data_path")};
-    read_features(info.at("features"), *this, paths);
-    if (!paths.video_keys.empty()) paths.video_template = info.at("video_path");
-    version == "v3.0" ? read_v3(paths, *this) : read_v2(paths, info.value("chunks_size", 1000), *this);
-    declared_episodes = info.value("total_episodes", std::int64_t{0});
-  } catch (const Json::exception& error) {
-    reject("{}: {}", file.string(), error.what());
+  version = field<std::string>(info, "codebase_version", place);
+  const bool is_v3 = std::regex_match(version, std::regex(R"(v?3\.\d+)"));
+  if (!is_v3 && !std::regex_match(version, std::regex(R"(v?2\.[01])"))) {
+    reject("{}: this is LeRobot {}; tvla reads v2.0, v2.1 and v3", place, version);
+  }
+  if (const auto storage = find_field<std::string>(info, "storage_format", place); storage && storage != "lerobot") {
+    reject("{}: `storage_format` is \"{}\"; tvla reads only LeRobot's usual Parquet and video files", place, *storage);
+  }
+  fps = field<double>(info, "fps", place);
+  if (fps <= 0) reject("{}: `fps` must be above 0", place);
+  declared_episodes = find_field<std::int64_t>(info, "total_episodes", place).value_or(0);
+
+  const auto path_template = [&](const std::string& key, const char* usual) {
+    return is_v3 ? find_field<std::string>(info, key, place).value_or(usual) : field<std::string>(info, key, place);
+  };
+  Paths paths{.root = root, .rows_template = path_template("data_path", kUsualRows)};
+  const auto features = field<Json>(info, "features", place);
+  read_features(features, file, *this, paths);
+  if (!paths.video_keys.empty()) paths.video_template = path_template("video_path", kUsualVideos);
+
+  const fs::path modalities = root / "meta/modality.json";
+  if (fs::exists(modalities)) read_modalities(modalities, *this);
+  is_groot = fs::exists(modalities) || (features.contains("index") && !features.contains("frame_index"));
+  if (is_v3) {
+    read_v3(paths, *this);
+  } else {
+    read_v2(paths, find_field<std::int64_t>(info, "chunks_size", place).value_or(1000), *this);
   }
 }
 

@@ -30,6 +30,11 @@ struct LeRobotCatalogue {
   std::int64_t declared_episodes = 0;
   std::vector<ColumnInfo> columns;
   std::vector<std::string> cameras;  ///< Those without a clip are images inside the rows.
+  std::vector<std::string> depth_maps;
+  std::vector<std::string> texts;  ///< Columns of strings.
+  bool is_groot = false;           ///< Whether it has GR00T's meta/modality.json, or lacks `frame_index` as those do.
+  std::map<std::string, std::string> annotations;  ///< The column of each of GR00T's annotations, by its name.
+  std::vector<fs::path> row_files;                 ///< Every table of a v3 dataset, whether an episode names it or not.
   std::map<std::int64_t, std::string> tasks;
   std::map<std::int64_t, Entry> episodes;
 };

@@ -55,9 +55,22 @@ Eigen::Isometry3d pose_in_world(const XMLElement& element) {
   return pose_in_world(*parent) * pose_in_parent(element);
 }
 
+// The name is that of the task's BDDL file, or a sentence: every task that LIBERO released has the word "the".
+bool is_named_after_task(const Hdf5File& file) {
+  const std::string name = file.path().stem();
+  const fs::path task = file.text_attribute("data", "bddl_file_name").value_or("");
+  return name == task.stem().string() + "_demo" || (name.ends_with("_demo") && name.find("_the_") != std::string::npos);
+}
+
 class LiberoSource : public Hdf5Source {
  public:
-  explicit LiberoSource(const DatasetSettings& settings) {
+  explicit LiberoSource(const DatasetSettings& settings)
+      : wants_problem_info_(settings.instruction_column.has_value()) {
+    if (wants_problem_info_ && settings.instruction_column != "problem_info") {
+      reject("`dataset.instruction_column` can only be `problem_info` for the LIBERO files of {}",
+             settings.path.string());
+    }
+    has_instruction_columns = true;
     format = "LIBERO HDF5";
     fps = 20;
     // Each observation was taken after its row's action had run.
@@ -119,24 +132,27 @@ class LiberoSource : public Hdf5Source {
     add_episode(id, {path});
   }
 
+  // LIBERO's evaluators make a task's instruction from its name, which is also the file's. The wording in
+  // `problem_info` often differs, so it serves only on request, or for a file that has been renamed.
   std::vector<std::string> instructions(const Hdf5File& file) const override {
     const std::optional<std::string> problem = file.text_attribute("data", "problem_info");
-    if (!problem) {  // LIBERO names each file after its instruction
+    if (!problem && wants_problem_info_) reject("{} has no `problem_info`", file.path().string());
+    if (!problem || (!wants_problem_info_ && is_named_after_task(file))) {
       static const std::regex kSceneAndSuffix("^[A-Z_]*SCENE[0-9]+_|_demo$");
       std::string words = std::regex_replace(file.path().stem().string(), kSceneAndSuffix, "");
       std::ranges::replace(words, '_', ' ');
       return {words};
     }
-    try {
-      std::string words;
-      for (const Json& part : Json(parse_json(*problem, file.path().string()).at("language_instruction"))) {
-        words += part.get<std::string>();
-      }
-      std::erase(words, '"');
-      return {words};
-    } catch (const Json::exception& error) {
-      reject("{}: `problem_info`: {}", file.path().string(), error.what());
+    const std::string place = file.path().string() + ": `problem_info`";
+    const Json info = parse_json(*problem, place);
+    if (!info.contains("language_instruction")) reject("{} has no `language_instruction`", place);
+    std::string words;
+    for (const Json& part : info["language_instruction"]) {
+      if (!part.is_string()) reject("{}: `language_instruction` must be text", place);
+      words += part.get<std::string>();
     }
+    std::erase(words, '"');
+    return {words};
   }
 
   std::optional<RecordedCalibration> calibration(const Hdf5File& file, const std::string& group,
@@ -153,18 +169,18 @@ class LiberoSource : public Hdf5Source {
 
     const double field_of_view = camera->DoubleAttribute("fovy", kUsualFieldOfView) * std::numbers::pi / 180;
     const double focal_length = size.height / 2.0 / std::tan(field_of_view / 2);
-    const Eigen::AngleAxisd opengl_to_optical(std::numbers::pi, Eigen::Vector3d::UnitX());
     RecordedCalibration result{.fx = focal_length,
                                .fy = focal_length,
                                .cx = (size.width - 1) / 2.0,
                                .cy = (size.height - 1) / 2.0,
-                               .X_WC = {to_pose_matrix(pose_in_world(*camera) * opengl_to_optical)}};
+                               .X_WC = {to_pose_matrix(from_opengl_axes(pose_in_world(*camera)))}};
     if (const XMLElement* const base = find_fixed(*scene.RootElement(), "body", "robot0_base")) {
       result.X_WB = to_pose_matrix(pose_in_world(*base));
     }
     return result;
   }
 
+  bool wants_problem_info_;
   std::optional<Flip> stored_;
   bool has_read_a_file_ = false;
 };

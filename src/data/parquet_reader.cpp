@@ -1,5 +1,6 @@
 #include "data/parquet_reader.h"
 
+#include <arrow/util/float16.h>
 #include <parquet/api/reader.h>
 
 #include <cmath>
@@ -41,10 +42,38 @@ void scan(parquet::ColumnReader& column, const Visit& visit) {
   }
 }
 
-/// False if the column has none of these types.
-template <typename... Types, typename Visit>
-bool scan_any_of(parquet::ColumnReader& column, const Visit& visit) {
-  return ((column.type() == Types::type_num && (scan<Types>(column, visit), true)) || ...);
+/// As `scan`, with each value as a double and NaN for a null. False if the column does not hold numbers.
+template <typename Visit>
+bool scan_numbers(parquet::ColumnReader& column, const Visit& visit) {
+  const auto scan_as = [&]<typename Type>(Type, const auto& convert) {
+    scan<Type>(column, [&](bool starts_row, const typename Type::c_type* value) {
+      visit(starts_row, value != nullptr ? static_cast<double>(convert(*value)) : std::nan(""));
+    });
+    return true;
+  };
+  // The physical type says how many bits a value has, and the logical type what they mean.
+  const parquet::LogicalType& meaning = *column.descr()->logical_type();
+  const bool is_unsigned = meaning.is_int() && !static_cast<const parquet::IntLogicalType&>(meaning).is_signed();
+  const auto as_unsigned = [](auto value) { return static_cast<std::make_unsigned_t<decltype(value)>>(value); };
+  const auto as_half = [](parquet::FLBA value) { return arrow::util::Float16::FromLittleEndian(value.ptr).ToDouble(); };
+  const std::identity as_is;
+  if (meaning.is_decimal()) return false;
+  switch (column.type()) {
+    case parquet::Type::BOOLEAN:
+      return scan_as(parquet::BooleanType(), as_is);
+    case parquet::Type::INT32:
+      return is_unsigned ? scan_as(parquet::Int32Type(), as_unsigned) : scan_as(parquet::Int32Type(), as_is);
+    case parquet::Type::INT64:
+      return is_unsigned ? scan_as(parquet::Int64Type(), as_unsigned) : scan_as(parquet::Int64Type(), as_is);
+    case parquet::Type::FLOAT:
+      return scan_as(parquet::FloatType(), as_is);
+    case parquet::Type::DOUBLE:
+      return scan_as(parquet::DoubleType(), as_is);
+    case parquet::Type::FIXED_LEN_BYTE_ARRAY:
+      return meaning.is_float16() && scan_as(parquet::FLBAType(), as_half);
+    default:
+      return false;
+  }
 }
 
 }  // namespace
@@ -72,9 +101,23 @@ ParquetReader::ParquetReader(fs::path path) : path_(std::move(path)) {
 
 bool ParquetReader::has(const std::string& column) const { return std::ranges::count(leaf_owners_, column) > 0; }
 
-int ParquetReader::leaf_of(const std::string& column) const {
+bool ParquetReader::holds_bytes(const std::string& column) const {
+  return metadata_->schema()->Column(leaf_of(column))->physical_type() == parquet::Type::BYTE_ARRAY;
+}
+
+std::vector<std::string> ParquetReader::byte_columns() const {
+  std::vector<std::string> names;
+  std::ranges::copy_if(leaf_owners_, std::back_inserter(names), [&](const auto& name) { return holds_bytes(name); });
+  return names;
+}
+
+int ParquetReader::leaf_of(const std::string& column, const std::string& field) const {
   if (!has(column)) reject("{} has no column `{}`", path_.string(), column);
-  return static_cast<int>(std::ranges::find(leaf_owners_, column) - leaf_owners_.begin());
+  const auto first = static_cast<int>(std::ranges::find(leaf_owners_, column) - leaf_owners_.begin());
+  for (int leaf = first; leaf < std::ssize(leaf_owners_) && leaf_owners_[leaf] == column; ++leaf) {
+    if (metadata_->schema()->Column(leaf)->name() == field) return leaf;
+  }
+  return first;
 }
 
 Numbers ParquetReader::numbers(const std::string& column) const {
@@ -87,19 +130,18 @@ Numbers ParquetReader::numbers(const std::string& column) const {
     reject("{}: row {} of `{}` does not have {} values like the first", path_.string(), rows - 1, column,
            numbers.width);
   };
-  const auto append = [&](bool starts_row, const auto* value) {
+  const auto append = [&](bool starts_row, double value) {
     if (starts_row) {
       end_row();
       ++rows;
     }
-    numbers.values.push_back(value != nullptr ? static_cast<double>(*value) : std::nan(""));
+    numbers.values.push_back(value);
   };
   naming_file(path_, [&] {
     const auto file = open_file(path_, metadata_);
     for (int group = 0; group < metadata_->num_row_groups(); ++group) {
-      if (!scan_any_of<parquet::BooleanType, parquet::Int32Type, parquet::Int64Type, parquet::FloatType,
-                       parquet::DoubleType>(*file->RowGroup(group)->Column(leaf), append)) {
-        reject("{}: `{}` does not hold integers, float32 or float64", path_.string(), column);
+      if (!scan_numbers(*file->RowGroup(group)->Column(leaf), append)) {
+        reject("{}: `{}` does not hold integers, floats or booleans", path_.string(), column);
       }
     }
   });
@@ -140,8 +182,8 @@ ParquetReader::Place ParquetReader::place_of(std::int64_t row) const {
   return {static_cast<int>(start - group_starts_.begin()), row - *start};
 }
 
-Blobs ParquetReader::blobs(const std::string& column, int group) const {
-  const int leaf = leaf_of(column);
+Blobs ParquetReader::blobs(const std::string& column, int group, const std::string& field) const {
+  const int leaf = leaf_of(column, field);
   return naming_file(path_, [&] {
     const auto file = open_file(path_, metadata_);
     const auto reader = file->RowGroup(group)->Column(leaf);

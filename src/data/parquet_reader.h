@@ -28,13 +28,16 @@ struct Blobs {
 };
 
 /// A Parquet file's footer. Each read opens the file anew, so this holds no descriptor and any thread may use it.
-/// Columns go by their top-level names; a struct reads as its first field.
+/// Columns go by their top-level names; a struct reads as its first field unless another is named.
 class ParquetReader {
  public:
   explicit ParquetReader(fs::path path);
 
   const fs::path& path() const { return path_; }
   bool has(const std::string& column) const;
+  /// The columns of text or bytes, in the file's order.
+  std::vector<std::string> byte_columns() const;
+  bool holds_bytes(const std::string& column) const;
   Numbers numbers(const std::string& column) const;
   /// A column with one number a row, all of them finite.
   std::vector<double> scalars(const std::string& column) const;
@@ -48,13 +51,14 @@ class ParquetReader {
     std::int64_t row = 0;
   };
   Place place_of(std::int64_t row) const;
-  Blobs blobs(const std::string& column, int group) const;
+  /// A column that has no such `field` reads as its first.
+  Blobs blobs(const std::string& column, int group, const std::string& field = {}) const;
 
   /// Roughly the memory that the parsed footer takes.
   std::size_t cost() const;
 
  private:
-  int leaf_of(const std::string& column) const;
+  int leaf_of(const std::string& column, const std::string& field = {}) const;
 
   fs::path path_;
   std::shared_ptr<parquet::FileMetaData> metadata_;

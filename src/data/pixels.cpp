@@ -3,33 +3,88 @@
 #include <png.h>
 #include <turbojpeg.h>
 
+#include <csetjmp>
 #include <memory>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
+
+#include "data/turn.h"
 
 namespace tvla {
 namespace {
 
 constexpr int kLongestSide = 16384;
+constexpr std::string_view kPngStart = "\x89PNG";
+constexpr std::string_view kJpegStart = "\xFF\xD8";
 
 cv::Mat as_matrix(const Image& image) {
   return {image.height, image.width, CV_8UC3, const_cast<std::uint8_t*>(image.pixels.data())};
 }
 
-std::optional<Image> decode_png(std::string_view encoded) {
-  png_image png{.version = PNG_IMAGE_VERSION};
-  const std::unique_ptr<png_image, decltype(&png_image_free)> release(&png, png_image_free);
-  if (png_image_begin_read_from_memory(&png, encoded.data(), encoded.size()) == 0 ||
-      std::max(png.width, png.height) > kLongestSide) {
-    return std::nullopt;
+/// Gives the stored values, as Pillow and OpenCV do. libpng's simplified interface would apply a file's gamma.
+class PngDecoder {
+ public:
+  explicit PngDecoder(std::string_view encoded) : unread_(encoded) {}
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  std::optional<Image> decode() {
+    // libpng reports damage by jumping back here, past functions that hold nothing to destroy.
+    if (setjmp(png_jmpbuf(png_)) != 0) return std::nullopt;  // NOLINT(modernize-avoid-setjmp-longjmp)
+    read_pixels();
+    png_uint_32 size = 0;
+    png_bytep exif = nullptr;
+    if (png_get_eXIf_1(png_, info_, &size, &exif) == 0) return std::move(image_);
+    return Turn::of_exif({reinterpret_cast<const char*>(exif), size}).apply(std::move(image_));
   }
-  png.format = PNG_FORMAT_RGBA;            // asked for RGB, libpng would blend with a background
-  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // or it would brighten 16-bit values
-  Image image(static_cast<int>(png.width), static_cast<int>(png.height));
-  const cv::Mat with_alpha(image.height, image.width, CV_8UC4);
-  if (png_image_finish_read(&png, nullptr, with_alpha.data, 0, nullptr) == 0) return std::nullopt;
-  cv::cvtColor(with_alpha, as_matrix(image), cv::COLOR_RGBA2RGB);
-  return image;
+
+ private:
+  static void read_bytes(png_structp png, png_bytep into, std::size_t count) {
+    std::string_view& unread = *static_cast<std::string_view*>(png_get_io_ptr(png));
+    if (count > unread.size()) png_error(png, "cut short");
+    unread.remove_prefix(unread.copy(reinterpret_cast<char*>(into), count));
+  }
+
+  void read_pixels() {
+    png_set_read_fn(png_, &unread_, read_bytes);
+    png_set_user_limits(png_, kLongestSide, kLongestSide);
+    png_read_info(png_, info_);
+    png_set_expand(png_);
+    png_set_strip_16(png_);
+    png_set_strip_alpha(png_);
+    png_set_gray_to_rgb(png_);
+    const int passes = png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+    image_ =
+        Image(static_cast<int>(png_get_image_width(png_, info_)), static_cast<int>(png_get_image_height(png_, info_)));
+    for (int pass = 0; pass < passes; ++pass) {
+      for (int y = 0; y < image_.height; ++y) png_read_row(png_, &image_.pixels[3L * y * image_.width], nullptr);
+    }
+  }
+
+  std::string_view unread_;
+  png_structp png_ = png_create_read_struct(
+      PNG_LIBPNG_VER_STRING, nullptr, [](png_structp png, png_const_charp) { png_longjmp(png, 1); },
+      [](png_structp, png_const_charp) {});
+  png_infop info_ = png_create_info_struct(png_);
+  Image image_;
+};
+
+/// The rest of the first segment before a JPEG file's pixels that has this marker and starts with `prefix`.
+std::optional<std::string_view> jpeg_segment(std::string_view file, char marker, std::string_view prefix) {
+  constexpr char kStartOfScan = '\xDA';
+  if (!file.starts_with(kJpegStart)) return std::nullopt;
+  file.remove_prefix(kJpegStart.size());
+  // A segment is 0xFF, its marker, and a big-endian length that counts its own two bytes.
+  while (file.size() >= 4 && file[0] == '\xFF' && file[1] != kStartOfScan) {
+    const std::size_t length = static_cast<std::uint8_t>(file[2]) * 256 + static_cast<std::uint8_t>(file[3]);
+    if (length < 2 || 2 + length > file.size()) break;
+    const std::string_view content = file.substr(4, length - 2);
+    if (file[1] == marker && content.starts_with(prefix)) return content.substr(prefix.size());
+    file.remove_prefix(2 + length);
+  }
+  return std::nullopt;
 }
 
 std::optional<Image> decode_jpeg(std::string_view encoded) {
@@ -46,29 +101,53 @@ std::optional<Image> decode_jpeg(std::string_view encoded) {
   const int height = tj3Get(decoder.get(), TJPARAM_JPEGHEIGHT);
   if (std::min(width, height) < 1 || std::max(width, height) > kLongestSide) return std::nullopt;
   Image image(width, height);
-  if (!is_whole(tj3Decompress8(decoder.get(), bytes, encoded.size(), image.pixels.data(), 0, TJPF_RGB)))
+  if (!is_whole(tj3Decompress8(decoder.get(), bytes, encoded.size(), image.pixels.data(), 0, TJPF_RGB))) {
     return std::nullopt;
-  return image;
+  }
+  constexpr char kApplication1 = '\xE1';
+  const auto exif = jpeg_segment(encoded, kApplication1, {"Exif\0\0", 6});
+  return exif ? Turn::of_exif(*exif).apply(std::move(image)) : std::move(image);
 }
 
-std::optional<Image> decode_other(std::string_view encoded) try {
-  const cv::Mat decoded = cv::imdecode(cv::_InputArray(encoded.data(), static_cast<int>(encoded.size())),
-                                       cv::IMREAD_COLOR_RGB | cv::IMREAD_IGNORE_ORIENTATION);
+/// Empty if OpenCV cannot read the file.
+cv::Mat decode_with_opencv(std::string_view encoded, int flags) try {
+  const auto* const bytes = reinterpret_cast<const std::uint8_t*>(encoded.data());  // the WebP decoder takes no others
+  return cv::imdecode(cv::_InputArray(bytes, static_cast<int>(encoded.size())), flags);
+} catch (const cv::Exception&) {
+  return {};
+}
+
+std::optional<Image> decode_other(std::string_view encoded) {
+  const cv::Mat decoded = decode_with_opencv(encoded, cv::IMREAD_COLOR_RGB);
   if (decoded.empty()) return std::nullopt;
   Image image(decoded.cols, decoded.rows);
   decoded.copyTo(as_matrix(image));
   return image;
-} catch (const cv::Exception&) {
-  return std::nullopt;
 }
 
 }  // namespace
 
 // OpenCV lets libpng and libjpeg print their complaints, and passes on a damaged JPEG's made-up pixels.
 std::optional<Image> decode_image(std::string_view encoded) {
-  if (encoded.starts_with("\x89PNG")) return decode_png(encoded);
-  if (encoded.starts_with("\xFF\xD8")) return decode_jpeg(encoded);
+  if (encoded.starts_with(kPngStart)) return PngDecoder(encoded).decode();
+  if (encoded.starts_with(kJpegStart)) return decode_jpeg(encoded);
   return decode_other(encoded);
+}
+
+bool is_depth_image(std::string_view encoded) {
+  if (encoded.starts_with(kJpegStart)) return false;
+  if (encoded.starts_with(kPngStart)) {
+    constexpr std::size_t kBitsAt = 24;  // in the header, followed by the colour type
+    return encoded.size() > kBitsAt + 1 && encoded[kBitsAt] == 16 && encoded[kBitsAt + 1] == PNG_COLOR_TYPE_GRAY;
+  }
+  const cv::Mat decoded = decode_with_opencv(encoded, cv::IMREAD_UNCHANGED);
+  return !decoded.empty() && decoded.channels() == 1 && decoded.depth() != CV_8U;
+}
+
+std::optional<ChannelOrder> stated_order(std::string_view encoded) {
+  constexpr char kComment = '\xFE';
+  if (jpeg_segment(encoded, kComment, "XPL-RGB1")) return ChannelOrder::rgb;
+  return std::nullopt;
 }
 
 std::string encode_png(const Image& image) {
@@ -77,6 +156,12 @@ std::string encode_png(const Image& image) {
   std::vector<std::uint8_t> encoded;
   cv::imencode(".png", bgr, encoded);
   return {encoded.begin(), encoded.end()};
+}
+
+Image transposed(const Image& image) {
+  Image result(image.height, image.width);
+  cv::transpose(as_matrix(image), as_matrix(result));
+  return result;
 }
 
 void reorient(Image& image, Flip flip, ChannelOrder order) {

@@ -45,6 +45,7 @@ const std::vector<Episode>& Recording::episodes() const { return state_->episode
 const std::vector<BadEpisode>& Recording::skipped() const { return state_->skipped; }
 const std::vector<ColumnInfo>& Recording::columns() const { return state_->source->columns; }
 const std::vector<RecordedCamera>& Recording::cameras() const { return state_->cameras; }
+const std::vector<std::string>& Recording::depth_columns() const { return state_->source->depth_columns; }
 
 std::int64_t Recording::frame_count() const {
   std::int64_t count = 0;
@@ -105,12 +106,14 @@ std::vector<Image> Recording::frames(int episode, int camera, std::span<const in
     if (index < 0 || index >= length) fail("frame {} is outside an episode of {} frames", index, length);
   }
   return naming_episode(*this, episode, [&] {
-    std::vector<Image> images = state_->open[episode].cameras[camera]->frames(indices);
-    for (Image& image : images) {
+    const CameraSettings& chosen = settings().cameras[camera];
+    std::vector<Image> images;
+    for (auto& [image, order] : state_->open[episode].cameras[camera]->frames(indices)) {
       if (ImageSize{image.width, image.height} != described.size) {
         reject("a frame of `{}` is {} x {}, unlike the first", described.column, image.width, image.height);
       }
-      reorient(image, *settings().cameras[camera].flip, *settings().cameras[camera].order);
+      reorient(image, *chosen.flip, order.value_or(*chosen.order));
+      images.push_back(std::move(image));
     }
     return images;
   });

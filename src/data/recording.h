@@ -64,7 +64,7 @@ struct BadEpisode {
 /// Every method may be called from any thread, and copies share the open files.
 class Recording {
  public:
-  /// Checks each chosen episode's rows, files and video frames without decoding, and rejects the dataset with a list
+  /// Checks each chosen episode's rows, files and the times of its video frames, and rejects the dataset with a list
   /// of every bad one, unless the settings say to skip them.
   explicit Recording(const DatasetSettings& settings);
 
@@ -92,6 +92,8 @@ class Recording {
   const std::string& instruction(int episode, int frame, std::uint64_t draw = 0) const;
 
   const std::vector<RecordedCamera>& cameras() const;
+  /// The columns that hold depth maps, which are never cameras.
+  const std::vector<std::string>& depth_columns() const;
   /// Rejects an unknown name.
   int camera_index(std::string_view name) const;
   /// RGB, flipped as the settings say, in the order asked for; frames may repeat. Decodes only what these frames

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "core/spelling.h"
+#include "data/pixels.h"
 
 namespace tvla {
 namespace {
@@ -13,10 +14,7 @@ namespace {
 constexpr std::size_t kProblemsSpeltOut = 100;
 
 Flip compose(Flip first, Flip second) {
-  const bool x = reverses_x(first) != reverses_x(second);
-  const bool y = reverses_y(first) != reverses_y(second);
-  if (x) return y ? Flip::both : Flip::horizontal;
-  return y ? Flip::vertical : Flip::none;
+  return flip_of(reverses_x(first) != reverses_x(second), reverses_y(first) != reverses_y(second));
 }
 
 // Some exports hold only the separators of annotations that were never made.
@@ -64,6 +62,11 @@ void Recording::State::fill_in_settings() {
   for (const std::string& name : settings.state) column(name);
   for (const std::string& name : settings.action) column(name);
 
+  if (settings.instruction_column && !source->has_instruction_columns) {
+    reject("{} is {}, which has no choice of instructions; remove `dataset.instruction_column`", settings.path.string(),
+           source->format);
+  }
+
   Conventions& conventions = source->conventions;
   conventions.action_offset = settings.action_offset.value_or(conventions.action_offset);
   conventions.joints = settings.joints.value_or(conventions.joints);
@@ -76,8 +79,20 @@ void Recording::State::fill_in_settings() {
 }
 
 void Recording::State::choose_cameras() {
-  if (settings.cameras.empty() && !settings.without_cameras) settings.cameras = source->cameras;
+  if (settings.cameras.empty() && !settings.without_cameras) {
+    settings.cameras = source->cameras;
+    for (const std::string& column : source->depth_columns) {
+      logger().info("{}: `{}` holds depth, so it is not used as a camera", settings.name, column);
+    }
+  }
   for (CameraSettings& camera : settings.cameras) {
+    if (std::ranges::count(source->depth_columns, camera.column) > 0) {
+      reject("{}: `{}` holds depth, and tvla takes only colour cameras; take `{}` out of `dataset.cameras`",
+             settings.path.string(), camera.column, camera.name);
+    }
+    if (source->former_camera_columns.contains(camera.column)) {
+      camera.column = source->former_camera_columns.at(camera.column);
+    }
     const auto& usual = find_by(source->cameras, &CameraSettings::column, camera.column, "camera", settings.path);
     if (!camera.stored) camera.stored = usual.stored;
     if (!camera.order) camera.order = usual.order;

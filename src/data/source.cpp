@@ -1,5 +1,7 @@
 #include "data/source.h"
 
+#include <regex>
+
 #include "core/errors.h"
 
 namespace tvla {
@@ -24,6 +26,10 @@ Format::Format(std::string marks, std::function<bool(const fs::path&)> recognise
 
 bool is_dataset(const fs::path& path) {
   return std::ranges::any_of(formats(), [&](const auto& format) { return format.second.recognises(path); });
+}
+
+bool is_named_as_depth(const std::string& column) {
+  return std::regex_search(column, std::regex("depth", std::regex::icase));
 }
 
 std::unique_ptr<Source> open_source(const DatasetSettings& settings) {

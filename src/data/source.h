@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "data/recording.h"
 
@@ -9,13 +10,18 @@ namespace tvla {
 // What a dataset format implements. `Recording` adds all that the formats share: choosing, flipping, joining columns
 // and reporting bad episodes. The const methods run on many threads at once, and a source outlives what it opens.
 
+struct StoredFrame {
+  Image image;
+  std::optional<ChannelOrder> order;  ///< Set if the frame states its own, which then holds whatever the settings say.
+};
+
 /// One camera of one episode.
 class CameraSource {
  public:
   virtual ~CameraSource() = default;
 
-  /// As stored, in the order asked for.
-  virtual std::vector<Image> frames(std::span<const int> indices) const = 0;
+  /// In the order asked for, and turned as their file says.
+  virtual std::vector<StoredFrame> frames(std::span<const int> indices) const = 0;
   virtual std::optional<RecordedCalibration> calibration() const { return std::nullopt; }
 
   ImageSize size;
@@ -49,6 +55,10 @@ class Source {
   std::vector<ColumnInfo> columns;
   /// `stored` and `order` are set where the files tell, and otherwise the user must.
   std::vector<CameraSettings> cameras;
+  /// The column of each camera that an earlier layout of the format kept elsewhere, by its column there.
+  std::map<std::string, std::string> former_camera_columns;
+  std::vector<std::string> depth_columns;  ///< Pictures that are not among `cameras`, since they hold no colour.
+  bool has_instruction_columns = false;    ///< Whether the format heeds `DatasetSettings::instruction_column`.
   /// How the format's clients show the world to a policy. Without it, frames are not flipped unless asked.
   std::optional<Flip> usual_orientation;
   std::vector<std::string> usual_state;
@@ -61,6 +71,9 @@ struct Format {
   Format(std::string marks, std::function<bool(const fs::path&)> recognises,
          std::function<std::unique_ptr<Source>(const DatasetSettings&)> open);
 };
+
+/// Pictures of one channel are depth maps if their column is named so, whether or not the dataset marks them.
+bool is_named_as_depth(const std::string& column);
 
 /// Rejects a path that no format recognises.
 std::unique_ptr<Source> open_source(const DatasetSettings& settings);

@@ -39,19 +39,21 @@ class Decoder {
     avcodec_parameters_to_context(codec_.get(), parameters_.get());
     codec_->thread_count = 1;  // callers decode many samples at once
     check(avcodec_open2(codec_.get(), nullptr, nullptr), video);
-    converter_->flags = SWS_BILINEAR;
+    converter_->flags = SWS_BICUBIC;  // as torchcodec, LeRobot's default decoder, interpolates colour
   }
 
   bool suits(const VideoIndex& video) const {
     const AVCodecParameters& ours = *parameters_;
     const AVCodecParameters& theirs = *video.codec;
     return ours.codec_id == theirs.codec_id && ours.width == theirs.width && ours.height == theirs.height &&
+           ours.codec_tag == theirs.codec_tag && ours.bits_per_coded_sample == theirs.bits_per_coded_sample &&
            ours.color_space == theirs.color_space && ours.color_range == theirs.color_range &&
            std::ranges::equal(std::span(ours.extradata, ours.extradata_size),
                               std::span(theirs.extradata, theirs.extradata_size));
   }
 
   void decode(const VideoIndex& video, std::ifstream& file, Run run, Wanted& wanted) {
+    latest_time_ = std::numeric_limits<std::int64_t>::min();
     for (int position = run.first; position <= run.last; ++position) {
       const VideoIndex::Packet& stored = video.packets[position];
       check(av_new_packet(packet_.get(), stored.size), video);
@@ -80,9 +82,21 @@ class Decoder {
       if (status == AVERROR(EAGAIN) || status == AVERROR_EOF) return;
       check(status, video);
       if (frame_->decode_error_flags != 0) check(AVERROR_INVALIDDATA, video);  // concealed, so it would be trained on
-      const auto found = wanted.find(static_cast<int>(frame_->pts));
-      if (found != wanted.end()) found->second = to_rgb(video);
+      if (frame_->pts < 0 || frame_->pts >= std::ssize(video.packets)) continue;
+      const auto position = static_cast<int>(frame_->pts);
+      check_order(video.packets[position].time, video);
+      const auto found = wanted.find(position);
+      if (found != wanted.end()) found->second = video.turn.apply(to_rgb(video));
     }
+  }
+
+  // A decoder gives frames in the order of showing. AVI, and an MP4 made from a bare stream, time B-frames in the order
+  // of decoding instead, which would pair rows with their neighbours' frames.
+  void check_order(std::int64_t time, const VideoIndex& video) {
+    if (time < latest_time_) {
+      reject("{} does not record the order in which its frames are shown; encode it again as MP4", video.path.string());
+    }
+    latest_time_ = time;
   }
 
   // The vectorised converters need padded rows, so they write to a frame of FFmpeg's own.
@@ -93,10 +107,19 @@ class Decoder {
       rgb_->width = frame_->width;
       rgb_->height = frame_->height;
     }
-    // Only the matrix and the range are undone, as LeRobot's decoders do.
-    rgb_->color_primaries = frame_->color_primaries;
-    rgb_->color_trc = frame_->color_trc;
-    check(sws_scale_frame(converter_.get(), rgb_.get(), frame_.get()), video);
+    // Only the matrix and the range are undone, as torchcodec does. The converter would act on the other tags,
+    // or refuse them.
+    frame_->color_primaries = AVCOL_PRI_UNSPECIFIED;
+    frame_->color_trc = AVCOL_TRC_UNSPECIFIED;
+    frame_->chroma_location = AVCHROMA_LOC_CENTER;
+    frame_->flags &= ~AV_FRAME_FLAG_INTERLACED;
+    av_frame_side_data_free(&frame_->side_data, &frame_->nb_side_data);
+    if (sws_scale_frame(converter_.get(), rgb_.get(), frame_.get()) < 0) {
+      const char* const matrix = av_color_space_name(frame_->colorspace);
+      reject("{}: FFmpeg cannot make RGB of {} pixels with the colour matrix {}; encode it again as yuv420p",
+             video.path.string(), av_get_pix_fmt_name(static_cast<AVPixelFormat>(frame_->format)),
+             matrix != nullptr ? matrix : "unknown");
+    }
     Image image(rgb_->width, rgb_->height);
     av_image_copy_plane(image.pixels.data(), 3 * image.width, rgb_->data[0], rgb_->linesize[0], 3 * image.width,
                         image.height);
@@ -109,6 +132,7 @@ class Decoder {
   ffmpeg::Owned<AVFrame> frame_{av_frame_alloc()};
   ffmpeg::Owned<AVFrame> rgb_{av_frame_alloc()};
   ffmpeg::Owned<SwsContext> converter_{sws_alloc_context()};
+  std::int64_t latest_time_ = 0;  // of the frames that the present run has given, in ticks
 };
 
 /// Decoders not in use. One that failed is never given back, since its state is unknown.

@@ -8,7 +8,8 @@
 
 namespace tvla {
 
-/// The RGB pictures of `frames`, in that order. Runs on the calling thread, with a decoder from a shared pool.
+/// The RGB pictures of `frames`, in that order and turned as the video says. Runs on the calling thread, with a
+/// decoder from a shared pool.
 std::vector<Image> decode_frames(const VideoIndex& video, std::span<const int> frames);
 
 }  // namespace tvla

@@ -8,8 +8,8 @@
 namespace tvla {
 namespace {
 
-// FFmpeg gives a frame's presentation time only along with its packet. Once the header is parsed, this file reports
-// each read as done without doing it, so that listing the packets of a large video costs no disk traffic.
+// FFmpeg gives a frame's presentation time only along with its packet. Once an MP4 header is parsed, this file
+// reports each read as done without doing it, so that listing the packets of a large video costs no disk traffic.
 struct HeaderOnlyFile {
   std::ifstream stream;
   std::int64_t size = 0;
@@ -38,8 +38,11 @@ ffmpeg::Owned<AVFormatContext> parse_header(AVIOContext* bytes, const fs::path& 
   AVFormatContext* input = avformat_alloc_context();
   input->pb = bytes;
   input->flags |= AVFMT_FLAG_NOPARSE | AVFMT_FLAG_NOFILLIN;
-  if (const int status = avformat_open_input(&input, "", av_find_input_format("mp4"), nullptr); status < 0) {
-    reject("{} is cut short or is not an MP4 file: {}", path.string(), ffmpeg::describe(status));
+  // Playlists, which would open other files, are left out.
+  av_opt_set(input, "format_whitelist", "mov,matroska,avi", 0);
+  if (const int status = avformat_open_input(&input, "", nullptr, nullptr); status < 0) {
+    reject("{} is cut short, or is not an MP4, MOV, Matroska, WebM or AVI file: {}", path.string(),
+           ffmpeg::describe(status));
   }
   return ffmpeg::Owned<AVFormatContext>(input);
 }
@@ -51,6 +54,28 @@ AVStream& video_stream(const AVFormatContext& input, const fs::path& path) {
     reject("{}: FFmpeg has no decoder for {}", path.string(), avcodec_get_name(stream->codecpar->codec_id));
   }
   reject("{} holds no video", path.string());
+}
+
+Turn turn_of(const AVCodecParameters& codec, const fs::path& path) {
+  const AVPacketSideData* const stored =
+      av_packet_side_data_get(codec.coded_side_data, codec.nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
+  if (stored == nullptr) return {};
+  const std::span<const std::int32_t, 9> matrix(reinterpret_cast<const std::int32_t*>(stored->data), 9);
+  if (const std::optional<Turn> turn = Turn::of_display_matrix(matrix)) return *turn;
+  reject("{} has a rotation tag of {:.1f} degrees, and only multiples of 90 are read", path.string(),
+         av_display_rotation_get(matrix.data()));
+}
+
+/// Where a packet's own bytes start. Matroska gives the position of the few bytes that introduce them.
+std::int64_t offset_of(const AVPacket& packet, std::string_view file, const fs::path& path) {
+  constexpr std::size_t kLongestIntroduction = 16;
+  const std::string_view bytes(reinterpret_cast<const char*>(packet.data), packet.size);
+  if (packet.pos >= 0 && packet.pos < std::ssize(file)) {
+    const std::size_t skipped = file.substr(packet.pos, kLongestIntroduction + bytes.size()).find(bytes);
+    if (skipped != std::string_view::npos) return packet.pos + static_cast<std::int64_t>(skipped);
+  }
+  reject("{} does not store each frame in one piece; copy it to MP4 with `ffmpeg -i FILE -c copy NEW.mp4`",
+         path.string());
 }
 
 }  // namespace
@@ -67,18 +92,26 @@ VideoIndex::VideoIndex(fs::path file) : path(std::move(file)) {
   AVStream& stream = video_stream(*input, path);
   ffmpeg::Owned<AVCodecParameters> parameters(avcodec_parameters_alloc());
   avcodec_parameters_copy(parameters.get(), stream.codecpar);
-  size = {parameters->width, parameters->height};
+  turn = turn_of(*parameters, path);
+  declared_size = turn.apply(ImageSize{parameters->width, parameters->height});
   codec = std::move(parameters);
   tick = av_q2d(stream.time_base);
 
-  source.skips_reads = true;
-  bytes->direct = 1;
+  // Other containers, and fragmented MP4, which counts no frames in its header, must be read from end to end.
+  std::optional<MappedFile> whole;
+  if (input->iformat == av_find_input_format("mp4") && stream.nb_frames > 0) {
+    source.skips_reads = true;
+    bytes->direct = 1;
+  } else {
+    whole.emplace(path);
+  }
   const ffmpeg::Owned<AVPacket> packet(av_packet_alloc());
   for (; av_read_frame(input.get(), packet.get()) >= 0; av_packet_unref(packet.get())) {
     if (packet->stream_index != stream.index || (packet->flags & AV_PKT_FLAG_CORRUPT) != 0) continue;
     if ((packet->flags & AV_PKT_FLAG_DISCARD) == 0) shown.push_back(static_cast<int>(packets.size()));
     const std::int64_t time = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
-    packets.push_back({packet->pos, time, packet->size, (packet->flags & AV_PKT_FLAG_KEY) != 0});
+    const std::int64_t offset = whole ? offset_of(*packet, whole->text(), path) : packet->pos;
+    packets.push_back({offset, time, packet->size, (packet->flags & AV_PKT_FLAG_KEY) != 0});
   }
   if (const int listed = avformat_index_get_entries_count(&stream); std::ssize(packets) < listed) {
     reject("{} is cut short: it holds {} of its {} frames", path.string(), packets.size(), listed);
@@ -86,9 +119,12 @@ VideoIndex::VideoIndex(fs::path file) : path(std::move(file)) {
   std::ranges::stable_sort(shown, {}, [&](int position) { return packets[position].time; });
 }
 
-int VideoIndex::first_frame_from(double seconds) const {
+int VideoIndex::nearest_frame(double seconds) const {
   const auto time_of = [&](int packet) { return static_cast<double>(packets[packet].time) * tick; };
-  return static_cast<int>(std::ranges::lower_bound(shown, seconds, {}, time_of) - shown.begin());
+  const auto after = static_cast<int>(std::ranges::lower_bound(shown, seconds, {}, time_of) - shown.begin());
+  if (after == 0) return 0;
+  if (after == frame_count()) return after - 1;
+  return seconds - seconds_at(after - 1) < seconds_at(after) - seconds ? after - 1 : after;
 }
 
 int VideoIndex::key_packet(int frame) const {

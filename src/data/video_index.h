@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "core/files.h"
-#include "core/image_geometry.h"
+#include "data/turn.h"
 
 struct AVCodecParameters;
 
 namespace tvla {
 
-/// Where each frame of an MP4 file lies and when it is shown. With this, frames are read straight from their
+/// Where each frame of a video file lies and when it is shown. With this, frames are read straight from their
 /// offsets, so no file or demuxer stays open and one decoder serves every video of a dataset.
 struct VideoIndex {
   struct Packet {
@@ -21,20 +21,21 @@ struct VideoIndex {
     bool is_key = false;
   };
 
-  /// Reads only the file's header. Rejects a file that is not MP4 video or is cut short.
+  /// Of an MP4 file, reads only the header. Rejects a file that is not video or is cut short.
   explicit VideoIndex(fs::path file);
 
   int frame_count() const { return static_cast<int>(shown.size()); }
   double seconds_at(int frame) const { return static_cast<double>(packets[shown[frame]].time) * tick; }
-  /// `frame_count()` if there is none.
-  int first_frame_from(double seconds) const;
+  /// There must be a frame.
+  int nearest_frame(double seconds) const;
   /// The packet from which decoding must start to give `frame`.
   int key_packet(int frame) const;
   std::size_t cost() const { return 1024 + packets.size() * (sizeof(Packet) + sizeof(int)); }
 
   fs::path path;
   std::shared_ptr<const AVCodecParameters> codec;
-  ImageSize size;
+  Turn turn;
+  ImageSize declared_size;      ///< Turned. The header of some codecs declares 0 x 0, and any may be wrong.
   double tick = 0;              ///< Seconds.
   std::vector<Packet> packets;  ///< In decoding order.
   std::vector<int> shown;       ///< The packet of each frame.

@@ -131,6 +131,25 @@ TEST(Libero, AReplayedFileMustBeToldItsTimingAndOrientation) {
   EXPECT_EQ(recording.instruction(0, 0), "turn on the stove");
 }
 
+TEST(Libero, TheInstructionIsTheOneThatEvaluatorsMakeFromTheName) {
+  const TemporaryFolder folder;
+  write_libero(folder / "LIVING_ROOM_SCENE10_pull_the_top_drawer_demo.hdf5", 1);
+  write_libero(folder / "pull_drawer_demo.hdf5", 1);
+  HighFive::File((folder / "pull_drawer_demo.hdf5").string(), HighFive::File::ReadWrite)
+      .getGroup("data")
+      .createAttribute("bddl_file_name", std::string("bddl_files/mine/pull_drawer.bddl"));
+  const Recording recording = open_dataset(folder.path());
+  EXPECT_EQ(recording.instruction(0, 0), "pull the top drawer");
+  EXPECT_EQ(recording.instruction(1, 0), "pull drawer");
+}
+
+TEST(Libero, TheWordingOfTheProblemCanBeAskedFor) {
+  const TemporaryFolder folder;
+  write_libero(folder / "pull_the_top_drawer_demo.hdf5", 1);
+  EXPECT_EQ(open_dataset(folder.path(), "instruction_column: problem_info").instruction(0, 0), "open the drawer");
+  EXPECT_THAT(rejection([&] { open_dataset(folder.path(), "instruction_column: task"); }), HasSubstr("problem_info"));
+}
+
 TEST(Libero, AnUnreadableFileIsSkippedOnlyOnRequest) {
   const TemporaryFolder folder;
   for (const char* name : {"a.hdf5", "b.hdf5", "c.hdf5", "d.hdf5"}) write_libero(folder / name, 2);
@@ -171,6 +190,101 @@ TEST(RoboTwin, ColoursActionsWordingsAndCameraAreUnderstood) {
   const RecordedCalibration camera = recording.calibration(0, 0).value();
   EXPECT_EQ(camera.fy, 51);
   EXPECT_THAT(camera.X_WC, ElementsAre(PoseMatrix{0, 1, 0, -2, -1, 0, 0, 1, 0, 0, 1, -3, 0, 0, 0, 1}));
+}
+
+/// Red in the top left corner for any decoder, with the comment by which XPolicyLab says so.
+std::vector<std::uint8_t> marked_jpeg() {
+  cv::Mat bgr(kSide, kSide, CV_8UC3, cv::Scalar::all(0));
+  bgr(cv::Rect(0, 0, kSide / 2, kSide / 2)) = cv::Scalar(0, 0, 255);
+  std::vector<std::uint8_t> bytes;
+  cv::imencode(".jpg", bgr, bytes);
+  const std::string_view comment(
+      "\xFF\xFE\x00\x0A"
+      "XPL-RGB1",
+      12);
+  bytes.insert(bytes.begin() + 20, comment.begin(), comment.end());  // after the JFIF segment
+  bytes.resize(2000);
+  return bytes;
+}
+
+class XPolicyLab : public testing::Test {
+ protected:
+  XPolicyLab() {
+    fs::create_directory(folder / "data");
+    HighFive::File file(path.string(), HighFive::File::Create);
+    double first = 0;
+    for (const std::string side : {"left", "right"}) {
+      for (const auto& [part, width] : {std::pair{"_arm_joint_states", 6}, {"_ee_joint_states", 1}}) {
+        add_numbers(file, fmt::format("state/{}{}", side, part), 2, width, first);
+        add_numbers(file, fmt::format("action/{}{}", side, part), 2, width, first + 1);
+        first += 10;
+      }
+    }
+    file.createDataSet("instructions", std::string(R"(["lift it", "raise it"])"));
+    file.createDataSet("additional_info/frequency", 15);
+    std::vector<std::uint8_t> frames = padded_jpeg();
+    std::ranges::copy(marked_jpeg(), std::back_inserter(frames));
+    const HighFive::FixedLengthStringType text(2000, HighFive::StringPadding::NullPadded);
+    file.createDataSet("vision/cam_head/colors", HighFive::DataSpace({2}), text).write_raw(frames.data(), text);
+    using Matrix = std::vector<std::vector<double>>;
+    file.createDataSet("vision/cam_head/intrinsic_matrix", std::vector(2, Matrix{{50, 0, 16}, {0, 51, 16}, {0, 0, 1}}));
+    // At (1, 2, 3), looking along +y with z up: OpenGL's x, y and z are the world's x, z and -y.
+    file.createDataSet("vision/cam_head/extrinsics_matrix",
+                       std::vector(2, Matrix{{1, 0, 0, 1}, {0, 0, -1, 2}, {0, 1, 0, 3}, {0, 0, 0, 1}}));
+  }
+
+  HighFive::File edit() const { return HighFive::File(path.string(), HighFive::File::ReadWrite); }
+  Recording open(std::string_view settings = "") const { return open_dataset(folder.path(), settings); }
+
+  TemporaryFolder folder;
+  fs::path path = folder / "data/episode_0000004.hdf5";
+};
+
+TEST_F(XPolicyLab, EachArmIsFollowedByItsGripper) {
+  const Recording recording = open();
+  const std::vector<float> expected = {0, 0.01, 0.02, 0.03, 0.04, 0.05, 10, 20, 20.01, 20.02, 20.03, 20.04, 20.05, 30};
+  EXPECT_TRUE(std::ranges::equal(recording.state(0).row(0), expected));
+  EXPECT_EQ(recording.conventions().joint_columns, recording.settings().state);
+  EXPECT_EQ(recording.action_info().dimensions.at(6), "left_gripper");
+  EXPECT_EQ(recording.action_info().dimensions.at(7), "right_joint1");
+}
+
+TEST_F(XPolicyLab, ActionsAreNotShiftedASecondTime) {
+  const Table actions = open().action(0);
+  ASSERT_EQ(actions.rows(), 2);
+  EXPECT_EQ(actions.row(0)[0], 1);
+}
+
+TEST_F(XPolicyLab, EachFrameTellsItsOwnChannelOrder) {
+  for (const Image& frame : open().frames(0, 0, std::array{0, 1})) EXPECT_EQ(red_corner(frame), "top left");
+}
+
+TEST_F(XPolicyLab, TheCameraPoseIsInOpenGlAxes) {
+  const PoseMatrix optical = {1, 0, 0, 1, 0, 0, 1, 2, 0, -1, 0, 3, 0, 0, 0, 1};
+  EXPECT_THAT(open().calibration(0, 0).value().X_WC, ElementsAre(Pointwise(DoubleNear(1e-12), optical)));
+}
+
+TEST_F(XPolicyLab, TheSeenWordingsComeBeforeThoseInTheFile) {
+  EXPECT_THAT(open().episodes()[0].tasks, ElementsAre("lift it", "raise it"));
+  write_file(folder / "instruction/episode_0000004.json", R"({"seen": ["lift it"], "unseen": ["raise it"]})");
+  EXPECT_THAT(open().episodes()[0].tasks, ElementsAre("lift it"));
+}
+
+TEST_F(XPolicyLab, TheFrequencyIsAStrideOnlyWhereRoboTwinWroteIt) {
+  EXPECT_EQ(open().fps(), 250.0 / 15);
+  edit().getDataSet("additional_info/frequency").write(25);
+  EXPECT_THAT(rejection([&] { open(); }), HasSubstr("dataset.fps"));
+  EXPECT_EQ(open("fps: 25").fps(), 25);
+  edit().createAttribute("source_format", std::string("RoboTwin"));
+  EXPECT_EQ(open().fps(), 10);
+}
+
+TEST_F(XPolicyLab, ACameraIsFoundByItsColumnInTheFirstLayout) {
+  EXPECT_EQ(open("cameras: {head: observation/head_camera/rgb}").cameras()[0].column, "vision/cam_head/colors");
+}
+
+TEST_F(XPolicyLab, AnInstructionColumnIsRefused) {
+  EXPECT_THAT(rejection([&] { open("instruction_column: task"); }), HasSubstr("remove `dataset.instruction_column`"));
 }
 
 void write_aloha(const fs::path& folder, int episode, std::size_t frames = 3, bool is_compressed = false) {

@@ -64,12 +64,60 @@ TEST(LeRobotPackage, ReadsTheSameFrameForFrame) {
   const char* const elsewhere = std::getenv("TVLA_LEROBOT_CASES");
   int cases = 0;
   for (const fs::path& folder : fs::directory_iterator(elsewhere ? elsewhere : source_path("tests/data/lerobot"))) {
-    if (!fs::exists(folder / "dataset")) continue;
+    if (!fs::exists(folder / "dataset") || folder.filename() == "variants") continue;
     SCOPED_TRACE(folder.string());
     compare(folder);
     ++cases;
   }
   EXPECT_GT(cases, 0);
+}
+
+/// The dataset of lerobot/make_variants.py, whose columns are named by what they vary.
+class Variants : public testing::Test {
+ protected:
+  std::vector<std::string> columns_of(std::string_view kind) const {
+    std::vector<std::string> names;
+    for (const auto& [name, array] : expected.arrays()) {
+      if (name.starts_with(kind)) names.push_back(name);
+    }
+    return names;
+  }
+
+  void compare_frames(std::string_view kind, std::size_t count, int grey_levels) const {
+    EXPECT_EQ(columns_of(kind).size(), count);
+    for (const std::string& column : columns_of(kind)) {
+      const Recording recording = open_dataset(folder / "dataset", fmt::format("cameras: {{a: {}}}", column));
+      const StoredArray& frames = expected.at(column);
+      EXPECT_EQ(recording.cameras()[0].size.width, frames.shape[2]) << column;
+      const int difference = largest_difference(recording, 0, frames.bytes);
+      EXPECT_LE(difference, grey_levels) << column;
+      RecordProperty(column, difference);
+    }
+  }
+
+  const char* const elsewhere = std::getenv("TVLA_LEROBOT_VARIANTS");
+  const fs::path folder = elsewhere ? elsewhere : source_path("tests/data/lerobot/variants");
+  const Safetensors expected{folder / "expected.safetensors"};
+};
+
+TEST_F(Variants, EveryCodecAndContainerGivesLeRobotsFrames) { compare_frames("video.", 18, kGreyLevels); }
+
+TEST_F(Variants, EveryKindOfImageFileGivesLeRobotsPixels) { compare_frames("image.", 5, 0); }
+
+TEST_F(Variants, FramesAreTurnedAsLeRobotTurnsThem) { compare_frames("rotation.", 7, kGreyLevels); }
+
+TEST_F(Variants, EveryTypeOfNumberGivesLeRobotsValues) {
+  const Recording recording = open_dataset(folder / "dataset", "cameras: none");
+  EXPECT_EQ(columns_of("number.").size(), 14);
+  for (const std::string& column : columns_of("number.")) {
+    std::vector<float> values = recording.read(0, {&column, 1}).values;
+    std::ranges::copy(recording.read(1, {&column, 1}).values, std::back_inserter(values));
+    EXPECT_EQ(values, floats(expected.at(column))) << column;
+  }
+}
+
+TEST_F(Variants, TheListOfTasksMayNameItsTextAnything) {
+  EXPECT_EQ(open_dataset(folder / "dataset", "cameras: none").instruction(0, 0), expected.metadata().at("task"));
 }
 
 TEST(LeRobotPackage, ADamagedFileIsReadOrRefusedAsBadInput) {

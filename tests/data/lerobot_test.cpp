@@ -1,11 +1,8 @@
 #include <cmath>
 #include <fstream>
-#include <numeric>
 
+#include "assembled.h"
 #include "data/inspection.h"
-#include "data/parquet_writer.h"
-#include "data/video_writer.h"
-#include "fixtures.h"
 
 namespace tvla::test {
 namespace {
@@ -14,85 +11,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-using Integers = std::vector<std::int64_t>;
-
-const VideoEncoding kQuick{"libx264", "preset=ultrafast:g=10:threads=1"};
-
-/// Datasets put together file by file, so that each part can be wrong on its own.
-class Assembled : public testing::Test {
- protected:
-  void write_info(const std::string& version, double fps, const std::string& rows, const std::string& videos) const {
-    const Json features = {{"action", {{"dtype", "float32"}, {"shape", {1}}, {"names", {{"motors", {"grip"}}}}}},
-                           {"cam", {{"dtype", "video"}, {"shape", {3, 32, 64}}}}};
-    const Json info = {{"codebase_version", version}, {"fps", fps},           {"chunks_size", 100},
-                       {"data_path", rows},           {"video_path", videos}, {"features", features}};
-    write_file(folder / "meta/info.json", info.dump());
-  }
-
-  static RowGroup rows_of(std::int64_t episode, int length, double fps = 30) {
-    Integers frames(length);
-    std::iota(frames.begin(), frames.end(), 0);
-    std::vector<float> times;
-    for (const std::int64_t frame : frames) times.push_back(static_cast<float>(frame / fps));
-    return {{"action", times},
-            {"timestamp", times},
-            {"frame_index", frames},
-            {"episode_index", Integers(length, episode)},
-            {"task_index", Integers(length, 0)}};
-  }
-
-  static void write_video(const fs::path& file, int frames, double fps = 30, int dropped = -1,
-                          const VideoEncoding& encoding = kQuick) {
-    VideoWriter video(file, kFrameSize, fps, encoding);
-    for (int frame = 0; frame < frames; ++frame) frame == dropped ? video.skip() : video.add(numbered_frame(frame));
-    video.finish();
-  }
-
-  /// Every episode has the same `length` frames.
-  void write_v2(int episodes, int length, const VideoEncoding& encoding = kQuick) const {
-    write_info("v2.0", 30, "rows/{episode_index:04d}.parquet", "{video_key}/{episode_chunk}/{episode_index}.mp4");
-    write_file(folder / "meta/tasks.jsonl", "{\"task_index\": 0, \"task\": \"wave\"}\r\n\r\n");
-    write_video(video_of(0), length, 30, -1, encoding);
-    std::string list;
-    for (int episode = 0; episode < episodes; ++episode) {
-      list += Json{{"episode_index", episode}, {"length", length}}.dump() + "\n";
-      write_rows(episode, rows_of(episode, length));
-      fs::create_directories(video_of(episode).parent_path());
-      if (episode > 0) fs::copy_file(video_of(0), video_of(episode));
-    }
-    write_file(folder / "meta/episodes.jsonl", list);
-  }
-  fs::path video_of(int episode) const { return folder / fmt::format("cam/{}/{}.mp4", episode / 100, episode); }
-  fs::path rows_file(int episode) const { return folder / fmt::format("rows/{:04}.parquet", episode); }
-  void write_rows(int episode, const RowGroup& rows) const { write_parquet(rows_file(episode), {&rows, 1}); }
-
-  /// Episodes of one length in "all.mp4", which the test writes, starting at the times in `from`.
-  void write_v3(int length, double fps, const std::vector<double>& from) const {
-    write_info("v3.0", fps, "all.parquet", "all.mp4");
-    const RowGroup tasks = {{"task_index", Integers{0}}, {"task", std::vector<std::string>{"wave"}}};
-    write_parquet(folder / "meta/tasks.parquet", {&tasks, 1});
-    std::vector<RowGroup> groups;
-    Integers ids;
-    std::vector<double> to;
-    for (const double start : from) {
-      ids.push_back(std::ssize(ids));
-      groups.push_back(rows_of(ids.back(), length, fps));
-      to.push_back(start + length / fps);
-    }
-    write_parquet(folder / "all.parquet", groups);
-    const RowGroup episodes = {{"episode_index", ids},
-                               {"length", Integers(ids.size(), length)},
-                               {"videos/cam/from_timestamp", from},
-                               {"videos/cam/to_timestamp", to}};
-    write_parquet(folder / "meta/episodes/chunk-000/file-000.parquet", {&episodes, 1});
-  }
-
-  std::string refusal() const {
-    return rejection([&] { open_dataset(folder.path()); });
-  }
-
-  TemporaryFolder folder;
-};
 
 class AtRate : public Assembled, public testing::WithParamInterface<double> {};
 
@@ -145,7 +63,7 @@ TEST_F(Assembled, EveryBadEpisodeIsListedAndSkippingIsOptIn) {
   fs::remove(rows_file(2));
   fs::resize_file(rows_file(3), 100);
   write_video(video_of(4), 5);
-  write_video(video_of(5), 7);
+  write_file(video_of(5), "no video");
   fs::resize_file(video_of(6), fs::file_size(video_of(6)) / 2);
   write_file(video_of(7), "version https://git-lfs.example/spec/v1\n");
   RowGroup rows = rows_of(8, 6);
@@ -158,8 +76,8 @@ TEST_F(Assembled, EveryBadEpisodeIsListedAndSkippingIsOptIn) {
   const std::string message = refusal();
   for (const char* const part :
        {"10 of 11", "has 5 rows of it", "has 0 rows of it", "0002.parquet: No such file", "0003.parquet is damaged",
-        "4.mp4 has no frame at", "7 frames for the episode's 6 rows", "6.mp4 is cut short", "Git LFS",
-        "not finite in row 2", "frame 4 follows frame 2"}) {
+        "4.mp4 has no frame at", "is not an MP4", "6.mp4 is cut short", "Git LFS", "not finite in row 2",
+        "in `frame_index` 4 follows 2"}) {
     EXPECT_THAT(message, HasSubstr(part));
   }
   EXPECT_THAT(message, Not(HasSubstr("episode 10")));
@@ -192,6 +110,51 @@ TEST_F(Assembled, WrongMetadataIsNamed) {
   EXPECT_THAT(refusal(), HasSubstr("cannot expand"));
   write_file(folder / "meta/info.json", R"({"codebase_version": "v2.1"})");
   EXPECT_THAT(refusal(), AllOf(HasSubstr("info.json"), HasSubstr("fps")));
+}
+
+TEST_F(Assembled, AValueOfTheWrongKindIsRefusedByItsKey) {
+  const std::pair<const char*, const char*> mistakes[] = {
+      {R"({"fps": "20"})", R"(`fps` must be a number without quotes, not "20")"},
+      {R"({"chunks_size": 1.5})", "`chunks_size` must be a whole number"},
+      {R"({"codebase_version": 2.1})", "`codebase_version` must be text"},
+      {R"({"features": [1]})", "`features` must be an object"},
+      {R"({"features": {"action": {"dtype": null}}})", "feature `action`: `dtype` is missing"},
+      {R"({"features": {"action": {"shape": ["1"]}}})", "feature `action`: `shape` must be a list of numbers"},
+      {R"({"storage_format": "lance"})", R"(`storage_format` is "lance")"}};
+  for (const auto& [patch, message] : mistakes) {
+    write_v2(1, 3);
+    patch_info(patch);
+    EXPECT_THAT(refusal(), HasSubstr(message));
+  }
+}
+
+TEST_F(Assembled, RowsAreFoundInAnotherFileThanTheListSays) {
+  write_v3(4, 30, {0, 4 / 30.0});
+  write_video(folder / "all.mp4", 8);
+  patch_info(R"({"data_path": null})");
+  for (const int episode : {0, 1}) {
+    RowGroup rows = rows_of(episode, 4);
+    rows[0].values = std::vector<float>(4, 10 + episode);
+    write_parquet(folder / fmt::format("data/chunk-000/file-00{}.parquet", episode), {&rows, 1});
+  }
+  EXPECT_THAT(open().action(1).values, ElementsAre(11, 11, 11, 11));
+}
+
+TEST_F(Assembled, DepthIsLeftOutOfTheCamerasHoweverItIsMarked) {
+  for (const char* const mark : {R"("info": {"is_depth_map": true})", R"("info": {"video.is_depth_map": true})",
+                                 R"("video_info": {"video.is_depth_map": true})", R"("shape": [32, 64, 1])"}) {
+    write_v2(1, 3);
+    patch_info(fmt::format(R"({{"features": {{"cam_Depth": {{"dtype": "video", {}}}}}}})", mark));
+    const Json report = describe_recording(open());
+    EXPECT_EQ(report["cameras"].size(), 1) << mark;
+    EXPECT_EQ(report["depth"], Json::array({"cam_Depth"})) << mark;
+  }
+}
+
+TEST_F(Assembled, DepthThatIsNamedAsACameraIsRefused) {
+  write_v2(1, 3);
+  patch_info(R"({"features": {"cam": {"info": {"is_depth_map": true}}}})");
+  EXPECT_THAT(refusal("cameras: {base: cam}"), AllOf(HasSubstr("`cam` holds depth"), HasSubstr("`base`")));
 }
 
 TEST_F(Assembled, NoVideoStaysOpen) {

@@ -1,7 +1,9 @@
 #include "data/pixels.h"
 
+#include <numeric>
 #include <opencv2/imgcodecs.hpp>
 
+#include "data/turn.h"
 #include "support/support.h"
 
 namespace tvla::test {
@@ -24,9 +26,42 @@ TEST(Pixels, EveryKindOfFileGivesOpenCvsPixels) {
     const cv::Mat expected = cv::imdecode(std::vector<std::uint8_t>(file.begin(), file.end()), cv::IMREAD_COLOR_RGB);
     Image image = decode_image(file).value();
     const cv::Mat found(image.height, image.width, CV_8UC3, image.pixels.data());
-    // OpenCV drops the low byte of 16 bits, and libpng rounds.
-    EXPECT_LE(cv::norm(found, expected, cv::NORM_INF), type == CV_16UC1 ? 1 : 0) << extension << type;
+    EXPECT_EQ(cv::norm(found, expected, cv::NORM_INF), 0) << extension << type;
   }
+}
+
+TEST(Pixels, OneChannelOfMoreThanEightBitsIsDepth) {
+  for (const char* const extension : {".png", ".tiff"}) {
+    EXPECT_TRUE(is_depth_image(encoded_noise(extension, CV_16UC1))) << extension;
+    EXPECT_FALSE(is_depth_image(encoded_noise(extension, CV_8UC1))) << extension;
+    EXPECT_FALSE(is_depth_image(encoded_noise(extension, CV_16UC3))) << extension;
+  }
+  EXPECT_TRUE(is_depth_image(encoded_noise(".tiff", CV_32FC1)));
+}
+
+TEST(Turn, EveryDisplayMatrixMovesPixelsAsItsFormulaSays) {
+  Image stored(3, 2);
+  std::iota(stored.pixels.begin(), stored.pixels.end(), 0);
+  for (const int bits : std::views::iota(0, 8)) {
+    const int first = (bits & 1) != 0 ? -1 : 1;
+    const int second = (bits & 2) != 0 ? -1 : 1;
+    const auto [a, b, c, d] = bits < 4 ? std::array{first, 0, 0, second} : std::array{0, first, second, 0};
+    const std::array<std::int32_t, 9> matrix = {a * 65536, b * 65536, 0, c * 65536, d * 65536, 0, 0, 0, 1 << 30};
+    const Image shown = Turn::of_display_matrix(matrix).value().apply(stored);
+    for (int pixel = 0; pixel < 6; ++pixel) {
+      // In half pixels from the centre.
+      const int x = 2 * (pixel % 3) - 2;
+      const int y = 2 * (pixel / 3) - 1;
+      const int column = (a * x + c * y + shown.width - 1) / 2;
+      const int row = (b * x + d * y + shown.height - 1) / 2;
+      EXPECT_EQ(shown.view().row(row)[3 * column], 3 * pixel) << bits;
+    }
+  }
+}
+
+TEST(Turn, AnObliqueRotationIsNotRead) {
+  const std::array<std::int32_t, 9> matrix = {46341, 46341, 0, -46341, 46341, 0, 0, 0, 1 << 30};
+  EXPECT_FALSE(Turn::of_display_matrix(matrix));
 }
 
 TEST(Pixels, ADamagedFileIsRefusedAndNothingIsPrinted) {
