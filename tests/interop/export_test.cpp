@@ -133,5 +133,14 @@ TEST(Export, NeverReplacesAFolder) {
   EXPECT_THAT(rejection([&] { export_bundle(options); }), HasSubstr("already exists"));
 }
 
+TEST(Export, RefusesAFrameSizeThatWouldStretchACamera) {
+  Checkpoint checkpoint("lerobot");
+  ExportOptions options = exporting(checkpoint, ExportFormat::lerobot);
+  options.overrides = {"images.resize=antialiased", "cameras.0.size=[1280, 960]", "cameras.1.size=[640, 360]"};
+  options.frame_size = {640, 480};
+  EXPECT_THAT(rejection([&] { export_bundle(options); }),
+              testing::AllOf(HasSubstr("trained at 640 x 360"), testing::Not(HasSubstr("1280"))));
+}
+
 }  // namespace
 }  // namespace tvla::test

@@ -151,5 +151,32 @@ TEST(Presets, AUsersFileExtendsABuiltInOne) {
   EXPECT_THAT(spec.space.action_normalizer.range, testing::Each(testing::DoubleEq(5.000001)));
 }
 
+/// Statistics of seven dimensions whose mean and deviation give another map than their quantiles.
+void write_calvin_statistics(const Checkpoint& checkpoint) {
+  const Json seven = {{"mean", std::vector(7, 1)},
+                      {"std", std::vector(7, 0.5)},
+                      {"q01", std::vector(7, -2)},
+                      {"q99", std::vector(7, 3)}};
+  write_file(checkpoint / "assets/InternRobotics/InternData-Calvin_ABC/norm_stats.json",
+             Json{{"norm_stats", {{"state", seven}, {"actions", seven}}}}.dump());
+}
+
+TEST(Presets, CalvinsActionsAreScaledByTheMeanAndDeviation) {
+  const Checkpoint checkpoint("openpi_libero", "pi05_calvin");
+  write_calvin_statistics(checkpoint);
+  import_checkpoint(checkpoint.options);
+  std::vector<double> actions(7, 2);
+  Bundle::open(checkpoint.options.out).spec.space.action_normalizer.undo(actions);
+  EXPECT_THAT(actions, testing::Each(testing::DoubleNear(1 + 2 * 0.5, 1e-5)));
+}
+
+TEST(Presets, AUsersFileForStreamPiMustNameTheStatistic) {
+  Checkpoint checkpoint("openpi_libero");
+  write_file(checkpoint.scratch("robot.yaml"), "extends: presets/pi05_libero\n");
+  checkpoint.options.preset = checkpoint.scratch("robot.yaml");
+  checkpoint.options.overrides = {"history.kind=stream"};
+  EXPECT_THAT(checkpoint.refusal(), HasSubstr("`statistic`"));
+}
+
 }  // namespace
 }  // namespace tvla::test

@@ -239,5 +239,17 @@ TEST(Rollout, RefusesAStateInDegreesButNotOneWildValue) {
   EXPECT_EQ(rollout.act(frame.observation).rows(), 6);
 }
 
+TEST(Rollout, IgnoresAStateThatThePolicyNeverReads) {
+  const Policy policy = test::TinyPolicy({"prompt.state=false"}).load();
+  const auto actions_with = [&](const std::vector<double>& state) {
+    test::TinyFrame frame(0);
+    frame.observation.state = state;
+    Rollout rollout(policy, {.background = false});
+    rollout.reset("open the drawer");
+    return rollout.act(frame.observation).values;
+  };
+  EXPECT_EQ(actions_with(std::vector(8, 0.5)), actions_with({}));
+}
+
 }  // namespace
 }  // namespace tvla

@@ -191,5 +191,29 @@ TEST_F(Harness, GetsOneActionAFrameAndNothingOfTheLastEpisode) {
   EXPECT_THAT(step().dump(), HasSubstr("episode_start"));
 }
 
+TEST_F(Conversation, APromptMayBeANumPyArrayOfOneString) {
+  const auto request = [](std::string_view type, const auto& letters) {
+    WireMap map = with_image(WireMap().add("state", {0, 0}), "image", 1);
+    return map.add_array("prompt", type, {}, std::as_bytes(std::span(letters)));
+  };
+  EXPECT_EQ(actions(request("<U4", std::array{U'g', U'\u00e9', U'o', U'\0'}))[prompt_size], 4);  // bytes of UTF-8
+  EXPECT_EQ(actions(request("|S3", std::array{'g', 'o', '\0'}))[prompt_size], 2);
+}
+
+TEST_F(Conversation, AGreyFrameIsRefusedForItsShape) {
+  const std::array<std::byte, 20> grey{};
+  EXPECT_THAT(refusal(WireMap().add("prompt", "go").add("state", {0, 0}).add_array("base_0_rgb", "|u1", {4, 5}, grey)),
+              HasSubstr("H x W x 3"));
+}
+
+TEST_F(Conversation, TheStateIsAskedForOnlyIfThePolicyReadsIt) {
+  for (const bool uses_state : {true, false}) {
+    PolicyInfo info = fake_info();
+    info.uses_state = uses_state;
+    const std::string greeting = Session(std::make_unique<FakeAgent>(info), settings).greeting();
+    EXPECT_EQ(WireValue::parse(greeting).at("payload").at("observation_params").at("send_state").flag(), uses_state);
+  }
+}
+
 }  // namespace
 }  // namespace tvla::test

@@ -3,6 +3,8 @@
 
 #include "core/errors.h"
 #include "core/image.h"
+#include "serve/client/websocket.h"
+#include "serve/client/wire_reader.h"
 #include "support/support.h"
 #include "tvla/remote_agent.h"
 #include "tvla/rollout.h"
@@ -112,6 +114,13 @@ TEST_F(ServeCommand, RefusesAMisspeltSetting) {
   const CommandResult result = run_tvla({"serve", "bundle", "--set", "serve.max_conections=2"});
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.errors, testing::HasSubstr("max_connections"));
+}
+
+TEST_F(ServeCommand, TellsOpenpisAlohaClientWhereToStart) {
+  ServerProcess server(imported("openpi_aloha_lora", {"--preset", "pi05_aloha"}));
+  WebSocket socket({.port = server.wait_for_port(), .api_key = "secret", .timeout = 600});
+  const std::string greeting = socket.receive().bytes;
+  EXPECT_THAT(WireValue::parse(greeting).at("reset_pose").numbers(), testing::ElementsAre(0, -1.5, 1.5, 0, 0, 0));
 }
 
 }  // namespace

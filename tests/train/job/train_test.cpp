@@ -1,7 +1,8 @@
 #include "bundle/bundle.h"
 #include "train/checkpoints.h"
-#include "train/job/run_folder.h"
+#include "train/job/setup.h"
 #include "train/job/workshop.h"
+#include "train/memory_estimate.h"
 #include "tvla/error.h"
 
 namespace tvla::test {
@@ -208,13 +209,13 @@ TEST(Train, NeverTakesOverWhatIsNotItsOwn) {
   EXPECT_THAT(rejection([&] { workshop.train("out"); }), HasSubstr("would be overwritten"));
 }
 
-TEST(Train, ADryRunWarnsOfCrossedCameras) {
-  const Workshop workshop;
+TEST(Train, ADryRunWarnsOfFixedCamerasThatReadEachOthersColumns) {
+  const Workshop workshop({.cameras = {"front", "side"}});
   const auto warnings = [&](const std::string& cameras) {
     return run_tvla({"train", workshop.job_file(), "--dry-run", "--set", "dataset.cameras=" + cameras}).errors;
   };
-  EXPECT_THAT(warnings("{base: wrist, wrist: front}"), HasSubstr("`base` reads `wrist`"));
-  EXPECT_THAT(warnings("{base: front, wrist: wrist}"), testing::Not(HasSubstr("dataset.cameras")));
+  EXPECT_THAT(warnings("{base: side, side: front}"), HasSubstr("`base` reads `side`"));
+  EXPECT_THAT(warnings("{base: front, side: side}"), testing::Not(HasSubstr("dataset.cameras")));
 }
 
 TEST(Train, ARunThatDivergesFailsAndWritesNoBundle) {
@@ -231,7 +232,10 @@ TEST(Train, TheRecipesAreValidAtFullSize) {
     write_file(workshop.job_file(),
                "{extends: recipes/" + recipe + ", dataset: {path: data, cameras: null}, train: {init: null}}");
     overrides.emplace_back("train.device=cpu");
-    return plan_training(workshop.job("out", overrides));
+    const Job job = workshop.job("out", overrides);
+    const tvla::Setup setup(job, RunSettings(job.config.section("train")), Ranks());  // a dry run would need the memory
+    return MemoryEstimate(setup.spec.model, *setup.spec.history, setup.sample_shape(), setup.settings.step, 1)
+        .to_json();
   };
   for (const char* recipe : {"libero", "streampi_libero", "streampi_calvin", "temporal_flow_libero"}) {
     EXPECT_GT(plan(recipe, {})["trainable_parameters"], 2.8e9) << recipe;

@@ -36,19 +36,28 @@ Workshop::Workshop(const Recipe& recipe) {
 }
 
 void Workshop::record(const std::string& name, const Recipe& recipe) const {
-  DatasetLayout layout{.fps = recipe.fps,
-                       .columns = {{"observation.state", 2, {"arm", "gripper"}}, {"action", 2, {"arm", "gripper"}}},
-                       .storage = recipe.storage};
+  const auto states = static_cast<int>(recipe.state_names.size());
+  const auto actions = static_cast<int>(recipe.action_names.size());
+  DatasetLayout layout{
+      .fps = recipe.fps,
+      .columns = {{"observation.state", states, recipe.state_names}, {"action", actions, recipe.action_names}},
+      .storage = recipe.storage};
   for (const std::string& camera : recipe.cameras) layout.cameras[camera] = kSize;
   LeRobotWriter writer(folder / name, layout);
   for (int episode = 0; episode < recipe.episodes; ++episode) {
     EpisodeData data{.task = recipe.task};
-    Table& state = data.columns["observation.state"] = {2, {}};
-    Table& action = data.columns["action"] = {2, {}};
+    Table& state = data.columns["observation.state"] = {states, {}};
+    Table& action = data.columns["action"] = {actions, {}};
     for (int frame = 0; frame < recipe.length; ++frame) {
-      state.values.insert(state.values.end(), {0.1F * frame, 1.0F * episode});
-      action.values.insert(action.values.end(), {recipe.unit * (0.1F * frame + 0.05F), recipe.unit * -0.2F * frame});
+      const std::array usual_state{0.1F * frame, 1.0F * episode};
+      const std::array usual_action{0.1F * frame + 0.05F, -0.2F * frame};
+      for (int i = 0; i < states; ++i)
+        state.values.push_back(recipe.state != nullptr ? recipe.state(frame, i) : usual_state[i]);
+      for (int i = 0; i < actions; ++i)
+        action.values.push_back(recipe.unit * (recipe.action != nullptr ? recipe.action(frame, i) : usual_action[i]));
       for (const std::string& camera : recipe.cameras) data.frames[camera].push_back(picture(episode, frame));
+      if (!recipe.inverts_second_camera) continue;
+      for (std::uint8_t& value : data.frames[recipe.cameras[1]].back().pixels) value = 255 - value;
     }
     writer.add(data);
   }

@@ -16,6 +16,11 @@ struct Recipe {
   std::vector<std::string> cameras{"front", "wrist"};
   std::string task = "push the_block";
   FrameStorage storage = FrameStorage::png;
+  bool inverts_second_camera = false;
+  std::vector<std::string> state_names{"arm", "gripper"};
+  std::vector<std::string> action_names{"arm", "gripper"};
+  float (*state)(int frame, int dimension) = nullptr;  ///< In place of the usual values, like `action`.
+  float (*action)(int frame, int dimension) = nullptr;
 };
 
 /// A folder with such a dataset, `data`, and a job that trains a toy model on it for a few steps.
