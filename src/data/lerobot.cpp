@@ -95,8 +95,9 @@ class LeRobotSource::Rows : public EpisodeSource {
     const std::vector<double> values = scalars(column);
     for (int row = 1; row < length; ++row) {
       if (std::round((values[row] - values[row - 1]) / step) == 1) continue;
-      reject("{}: rows are missing or out of turn, since in `{}` {:.10g} follows {:.10g}", range_.file.string(), column,
-             values[row], values[row - 1]);
+      reject("{}: rows are missing or out of turn, since in `{}` {:.10g} follows {:.10g}{}", range_.file.string(),
+             column, values[row], values[row - 1],
+             is_counted ? " (if they were cut out on purpose, number the rest anew)" : "");
     }
   }
 

@@ -92,7 +92,7 @@ std::vector<int> match_frames(const VideoIndex& video, const LeRobotCatalogue::C
   const double tolerance = kTimeTolerance / rows.fps;
   for (std::size_t row = 0; row < frames.size(); ++row) {
     const double time = clip.from + rows.times[row];
-    frames[row] = video.nearest_frame(time);
+    frames[row] = video.nearest_frame(time, row > 0 ? frames[row - 1] + 1 : 0);
     if (const double nearest = video.seconds_at(frames[row]); !(std::abs(nearest - time) <= tolerance)) {
       reject("{} has no frame at {:.3f} s for row {}; the nearest of its {} frames is at {:.3f} s", video.path.string(),
              time, row, video.frame_count(), nearest);

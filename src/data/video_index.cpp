@@ -1,5 +1,7 @@
 #include "data/video_index.h"
 
+#include <cmath>
+#include <cstring>
 #include <fstream>
 
 #include "core/errors.h"
@@ -40,7 +42,12 @@ ffmpeg::Owned<AVFormatContext> parse_header(AVIOContext* bytes, const fs::path& 
   input->flags |= AVFMT_FLAG_NOPARSE | AVFMT_FLAG_NOFILLIN;
   // Playlists, which would open other files, are left out.
   av_opt_set(input, "format_whitelist", "mov,matroska,avi", 0);
-  if (const int status = avformat_open_input(&input, "", nullptr, nullptr); status < 0) {
+  // Trying every container that FFmpeg knows would add a sixth to the time that a dataset takes to open.
+  std::array<unsigned char, 8> start{};
+  avio_read(bytes, start.data(), start.size());
+  avio_seek(bytes, 0, SEEK_SET);
+  const AVInputFormat* const known = std::memcmp(&start[4], "ftyp", 4) == 0 ? av_find_input_format("mp4") : nullptr;
+  if (const int status = avformat_open_input(&input, "", known, nullptr); status < 0) {
     reject("{} is cut short, or is not an MP4, MOV, Matroska, WebM or AVI file: {}", path.string(),
            ffmpeg::describe(status));
   }
@@ -119,7 +126,9 @@ VideoIndex::VideoIndex(fs::path file) : path(std::move(file)) {
   std::ranges::stable_sort(shown, {}, [&](int position) { return packets[position].time; });
 }
 
-int VideoIndex::nearest_frame(double seconds) const {
+int VideoIndex::nearest_frame(double seconds, int guess) const {
+  constexpr double kSameTime = 1e-4;  // seconds, far below any camera's period
+  if (guess < frame_count() && std::abs(seconds_at(guess) - seconds) < kSameTime) return guess;
   const auto time_of = [&](int packet) { return static_cast<double>(packets[packet].time) * tick; };
   const auto after = static_cast<int>(std::ranges::lower_bound(shown, seconds, {}, time_of) - shown.begin());
   if (after == 0) return 0;

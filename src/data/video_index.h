@@ -26,8 +26,8 @@ struct VideoIndex {
 
   int frame_count() const { return static_cast<int>(shown.size()); }
   double seconds_at(int frame) const { return static_cast<double>(packets[shown[frame]].time) * tick; }
-  /// There must be a frame.
-  int nearest_frame(double seconds) const;
+  /// There must be a frame. A right `guess` saves the search.
+  int nearest_frame(double seconds, int guess) const;
   /// The packet from which decoding must start to give `frame`.
   int key_packet(int frame) const;
   std::size_t cost() const { return 1024 + packets.size() * (sizeof(Packet) + sizeof(int)); }
