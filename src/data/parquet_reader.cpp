@@ -46,7 +46,7 @@ void scan(parquet::ColumnReader& column, const Visit& visit) {
 template <typename Visit>
 bool scan_numbers(parquet::ColumnReader& column, const Visit& visit) {
   const auto scan_as = [&]<typename Type>(Type, const auto& convert) {
-    scan<Type>(column, [&](bool starts_row, const typename Type::c_type* value) {
+    scan<Type>(column, [&](bool starts_row, const auto* value) {
       visit(starts_row, value != nullptr ? static_cast<double>(convert(*value)) : std::nan(""));
     });
     return true;

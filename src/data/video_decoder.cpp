@@ -116,7 +116,7 @@ class Decoder {
     av_frame_side_data_free(&frame_->side_data, &frame_->nb_side_data);
     if (sws_scale_frame(converter_.get(), rgb_.get(), frame_.get()) < 0) {
       const char* const matrix = av_color_space_name(frame_->colorspace);
-      reject("{}: FFmpeg cannot make RGB of {} pixels with the colour matrix {}; encode it again as yuv420p",
+      reject("{}: FFmpeg cannot make RGB of {} pixels with the colour matrix {}; encode it again as BT.709 yuv420p",
              video.path.string(), av_get_pix_fmt_name(static_cast<AVPixelFormat>(frame_->format)),
              matrix != nullptr ? matrix : "unknown");
     }
