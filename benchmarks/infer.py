@@ -1,4 +1,4 @@
-"""Times full-size pi0.5 on the CPU in LeRobot and in tvla, one after the other, and prints the ratios.
+"""Times full-size pi0.5 in LeRobot and in tvla, one after the other, and prints the ratios.
 
 LeRobot runs at its best: bf16 with autocast, only the real cameras and no prompt padding. Its time also leaves out
 resizing, tokenising and normalising, which tvla's includes. Both have random weights. Needs about 10 GB of memory.
@@ -24,22 +24,23 @@ class Workload(NamedTuple):
 WORKLOADS = {"A": Workload(2, 20, 10), "B": Workload(3, 200, 50)}
 
 
-def time_lerobot(model: Any, workload: Workload, repeats: int) -> float:
-    """The median of `repeats` calls in ms, after one call to warm up."""
+def time_lerobot(model: Any, workload: Workload, repeats: int, device: torch.device) -> float:
+    """The median of `repeats` calls in ms, after one call to warm up, or three if the model is compiled."""
     model.config.chunk_size = workload.chunk
-    images = [torch.rand(1, 3, 224, 224) * 2 - 1 for _ in range(workload.views)]
-    present = [torch.ones(1, dtype=torch.bool)] * workload.views
-    tokens = torch.randint(peer.Sizes().vocabulary, (1, workload.prompt_tokens))
+    images = [torch.rand(1, 3, 224, 224, device=device) * 2 - 1 for _ in range(workload.views)]
+    present = [torch.ones(1, dtype=torch.bool, device=device)] * workload.views
+    tokens = torch.randint(peer.GOLDEN_SIZES.vocabulary, (1, workload.prompt_tokens), device=device)
+    warm_up = 3 if model.config.compile_model else 1  # compiling, then recording CUDA graphs
     times = []
     # One autocast region around all calls, so that it casts LeRobot's float32 vision weights only once.
-    with torch.autocast("cpu", dtype=torch.bfloat16):
-        for _ in range(repeats + 1):
+    with torch.autocast(device.type, dtype=torch.bfloat16):
+        for _ in range(warm_up + repeats):
             start = time.perf_counter()
-            actions = model.sample_actions(images, present, tokens, torch.ones_like(tokens, dtype=torch.bool))
+            actions = model.sample_actions(images, present, tokens, torch.ones_like(tokens, dtype=torch.bool)).cpu()
             times.append(1000 * (time.perf_counter() - start))
             if not actions.isfinite().all():
                 raise RuntimeError("LeRobot's actions are not finite, so its time means nothing")
-    return statistics.median(times[1:])
+    return statistics.median(times[warm_up:])
 
 
 def main() -> None:
@@ -47,12 +48,19 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--precisions", nargs="*", default=["bf16", "int8"], help="tvla's")
     parser.add_argument("--repeats", type=int, default=3, help="timed calls of each")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--compile", action="store_true", help="run LeRobot under torch.compile")
+    parser.add_argument("--tiny", action="store_true", help="shrink LeRobot's model, only to try this script")
     parser.add_argument("--tvla", type=Path, default=peer.PROGRAM)
     arguments = parser.parse_args()
 
-    config = peer.make_config({"observation.images.front": (224, 224)}, width=7, chunk=50, dtype="bfloat16")
-    model = peer.random_policy(config, peer.Sizes()).model
-    rival = {name: time_lerobot(model, WORKLOADS[name], arguments.repeats) for name in arguments.workloads}
+    # LeRobot's default mode, max-autotune, takes longer to compile than the GPU check may last.
+    settings = {"dtype": "bfloat16", "compile_model": arguments.compile, "compile_mode": "reduce-overhead"}
+    config = peer.make_config({"observation.images.front": (224, 224)}, width=7, chunk=50, **settings)
+    model = peer.random_policy(config, peer.GOLDEN_SIZES if arguments.tiny else peer.Sizes()).model.to(arguments.device)
+    rival = {
+        name: time_lerobot(model, WORKLOADS[name], arguments.repeats, arguments.device) for name in arguments.workloads
+    }
     del model
     gc.collect()
 
@@ -60,10 +68,10 @@ def main() -> None:
     print("| Workload | Program | Time, ms | Speed against LeRobot | Floor, ms | Stages against their floors |")
     print("|---" * 6 + "|")
     for name, rival_ms in rival.items():
-        print(f"| {name} | LeRobot, bf16 | {rival_ms:.0f} | 1.00x | | |", flush=True)
+        print(f"| {name} | LeRobot, bf16 | {rival_ms:.1f} | 1.00x | | |", flush=True)
         for precision in arguments.precisions:
             options = ["--workload", name, "--precision", precision, "--repeats", arguments.repeats]
-            result = peer.tvla(arguments.tvla, "bench", "infer", "--stages", *options)
+            result = peer.tvla(arguments.tvla, "bench", "infer", "--stages", "--device", arguments.device, *options)
             ms, floor = result["median_ms"], result["floor_ms"]
             stages = ", ".join(f"{part} {s['ms']:.0f} / {s['floor_ms']:.0f}" for part, s in result["stages"].items())
             print(

@@ -31,7 +31,7 @@ policy:
   actions:
     kinds: joint_position
     units: rad
-    relative: true  # to the state at the chunk's start, except dimensions named or of the kind "gripper"
+    relative: true  # to the state at the chunk's start, except grippers; --dry-run shows which
 
 train:
   init: pi05_base  # CHANGE: the bundle that `tvla import` made

@@ -35,10 +35,7 @@ void leave(const at::RecordFunction& /*call*/, at::ObserverContext* /*context*/)
 
 class CountingLauncher final : public cuda::Launcher {
  public:
-  void launch(const cuda::KernelCall& /*call*/, const cuda::Prefetch& /*prefetch*/,
-              at::Device /*device*/) const override {
-    ++launches;
-  }
+  void launch(const cuda::KernelCall& /*call*/, at::Device /*device*/) const override { ++launches; }
 
   Tensor multiply(const std::function<Tensor()>& /*product*/, at::IntArrayRef shape) const override {
     ++launches;

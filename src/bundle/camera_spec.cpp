@@ -2,6 +2,7 @@
 
 #include "core/errors.h"
 #include "core/naming.h"
+#include "transforms/image_fit.h"
 
 namespace tvla {
 namespace {
@@ -44,6 +45,17 @@ Json CameraSpec::to_json() const {
 }
 
 bool CameraSpec::is_wrist() const { return wrist.value_or(names_wrist(name)); }
+
+std::optional<Image> CameraSpec::shrunk_as_recorded(const ImageView& frame, int image_size) const {
+  if (!size) return std::nullopt;
+  const int side = std::max(size->width, size->height);
+  if (side >= image_size || side >= std::max(frame.width, frame.height)) return std::nullopt;
+  Image image(side, side);
+  std::vector<float> values(image.pixels.size());
+  ImageFit().apply(frame, Flip::none, side, values);
+  std::ranges::transform(values, image.pixels.begin(), to_byte);
+  return image;
+}
 
 void require_unswapped(std::span<const CameraSpec> cameras, std::span<const ImageView* const> pictures) {
   std::vector<std::string> findings;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/image.h"
 #include "core/image_geometry.h"
 #include "transforms/picture_summary.h"
 
@@ -18,6 +19,11 @@ struct CameraSpec {
   Json to_json() const;
 
   bool is_wrist() const;
+
+  /// A policy that was trained on frames enlarged to `image_size` has never seen the detail of larger ones, such as
+  /// LIBERO's evaluators send. This shrinks such a frame to the recorded size, on a black square; any other needs
+  /// nothing.
+  std::optional<Image> shrunk_as_recorded(const ImageView& frame, int image_size) const;
 };
 
 inline constexpr std::size_t kMaxCameras = 16;

@@ -48,7 +48,9 @@ void check_scale(const ActionSpace& space, std::span<const double> state, std::s
   }
 }
 
-Tensor fit(const Engine& engine, const CameraSpec& camera, const ImageView& view) try {
+Tensor fit(const Engine& engine, const CameraSpec& camera, const ImageView& given) try {
+  const std::optional<Image> shrunk = camera.shrunk_as_recorded(given, engine.spec.model.vision.image_size);
+  const ImageView view = shrunk ? shrunk->view() : given;
   if (engine.device_fit) {
     const OpsScope scope(engine.ops);
     return (*engine.device_fit)(view, camera.flip);

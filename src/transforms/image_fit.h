@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "core/image_geometry.h"
@@ -25,5 +26,8 @@ struct ImageFit {
   /// `out` is [side, side, 3], RGB in [-1, 1].
   void apply(const ImageView& frame, Flip flip, int side, std::span<float> out) const;
 };
+
+/// A fitted image's value as a byte; exact for the antialiased resize, which works on bytes.
+inline std::uint8_t to_byte(float value) { return static_cast<std::uint8_t>(std::max(0.0F, value * 127.5F + 128)); }
 
 }  // namespace tvla

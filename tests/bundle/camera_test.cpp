@@ -64,6 +64,21 @@ TEST_F(SwappedCameras, AreNotSuspectedInAnotherScene) {
 
 TEST_F(SwappedCameras, AreNotSuspectedOfOnePictureAlone) { EXPECT_NO_THROW(act(blue_, blue_)); }
 
+TEST(CameraSize, HidesDetailThatEnlargedRecordingsNeverHad) {
+  const auto actions_for = [](const Image& front, const Overrides& overrides) {
+    Rollout rollout(TinyPolicy(overrides).load(), {.background = false});  // its images are 12 px
+    rollout.reset("open the drawer");
+    return at::tensor(rollout.act({0, {{"front", front.view()}, {"wrist", front.view()}}, {0, 0, 0}}).values);
+  };
+  Image checkered(12, 12);
+  for (std::size_t i = 0; i < checkered.pixels.size(); ++i) checkered.pixels[i] = (i / 3 + i / 36) % 2 * 200;
+  Image grey(3, 3);
+  std::ranges::fill(grey.pixels, 100);
+  const Overrides recorded{"cameras.0.size=[3, 3]", "cameras.1.size=[3, 3]"};
+  EXPECT_LT(largest_difference(actions_for(checkered, recorded), actions_for(grey, recorded)), 0.01);
+  EXPECT_GT(largest_difference(actions_for(checkered, {}), actions_for(grey, {})), 0.05);
+}
+
 TEST(HistoryCamera, IsRequiredEvenIfTheBundleCallsItOptional) {
   const TinyPolicy policy({"cameras.0.optional=true", "history={kind: temporal_flow, camera: front}"});
   Rollout rollout(policy.load(), {.background = false});

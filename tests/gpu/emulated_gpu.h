@@ -11,7 +11,7 @@ class EmulatedLauncher : public cuda::Launcher {
   explicit EmulatedLauncher(cuda::Card card = {}) : card_(card) {}
 
   cuda::Card card(at::Device /*device*/) const override { return card_; }
-  void launch(const cuda::KernelCall& call, const cuda::Prefetch& prefetch, at::Device device) const override;
+  void launch(const cuda::KernelCall& call, at::Device device) const override;
 
  private:
   cuda::Card card_;

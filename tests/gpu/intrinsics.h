@@ -113,7 +113,6 @@ void wait_for_copies() {
 }
 
 inline void prefetch_line(const void* /*address*/) {}
-inline void prefetch_range(const void* /*address*/, int /*bytes*/) {}
 inline void wait_for_earlier_kernels() {}
 inline void let_next_kernel_start() {}
 

@@ -80,10 +80,10 @@ class FaultyLauncher final : public test::EmulatedLauncher {
  public:
   explicit FaultyLauncher(std::function<void(Call&)> spoil) : spoil_(std::move(spoil)) {}
 
-  void launch(const cuda::KernelCall& call, const cuda::Prefetch& prefetch, at::Device device) const override {
+  void launch(const cuda::KernelCall& call, at::Device device) const override {
     cuda::KernelCall spoilt = call;
     if (Call* const chosen = std::get_if<Call>(&spoilt)) spoil_(*chosen);
-    EmulatedLauncher::launch(spoilt, prefetch, device);
+    EmulatedLauncher::launch(spoilt, device);
   }
 
  private:

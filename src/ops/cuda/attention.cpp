@@ -69,21 +69,21 @@ Tensor attention(const Launcher& launcher, const Tensor& queries, std::span<cons
   Tensor result = at::empty({queries.size(0), std::int64_t{call.heads} * call.head_dim}, queries.options());
   if (call.splits == 1) {
     call.out = bf16_of(result);
-    launcher.launch(call, {}, queries.device());
+    launcher.launch(call, queries.device());
     return result;
   }
   const Tensor parts = at::empty({call.splits, rows, call.head_dim}, queries.options());
   const Tensor log_sums = at::empty({call.splits, rows}, queries.options().dtype(at::kFloat));
   call.out = bf16_of(parts);
   call.log_sums = floats_of(log_sums);
-  launcher.launch(call, {}, queries.device());
+  launcher.launch(call, queries.device());
   launcher.launch(MergeCall{.rows = rows,
                             .head_dim = call.head_dim,
                             .splits = call.splits,
                             .results = call.out,
                             .log_sums = call.log_sums,
                             .out = bf16_of(result)},
-                  {}, queries.device());
+                  queries.device());
   return result;
 }
 

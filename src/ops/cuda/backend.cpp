@@ -143,7 +143,7 @@ class Backend final : public Ops {
  private:
   static bool fits_norm(const Tensor& x) { return NormCall{.width = size_of(x, 1)}.fits(); }
 
-  void launch(const KernelCall& call, const Tensor& on) const { launcher_->launch(call, {}, on.device()); }
+  void launch(const KernelCall& call, const Tensor& on) const { launcher_->launch(call, on.device()); }
 
   /// Adds the pending update, if there is one, and writes the norm, if `out` has data.
   void launch_norm(Residual& x, const Norm& norm, const Output& out) const {

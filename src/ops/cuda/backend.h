@@ -19,7 +19,7 @@ class Launcher {
 
   virtual Card card(at::Device /*device*/) const { return {}; }
   /// One kernel, on the device's current stream.
-  virtual void launch(const KernelCall& call, const Prefetch& prefetch, at::Device device) const = 0;
+  virtual void launch(const KernelCall& call, at::Device device) const = 0;
   /// One product by cuBLASLt, whose result is bf16 and has that shape.
   virtual Tensor multiply(const std::function<Tensor()>& product, at::IntArrayRef /*shape*/) const { return product(); }
   /// False if the kernels are not run, so that their results mean nothing.

@@ -232,12 +232,4 @@ struct GeluGradientCall {
 using KernelCall = std::variant<NormCall, ActivateCall, RotateCall, ProductCall, AttentionCall, MergeCall, EulerCall,
                                 ResampleCall, NormGradientCall, GeluGradientCall>;
 
-/// Memory that a later kernel will read, and that this one asks the L2 cache to fetch meanwhile.
-struct Prefetch {
-  const void* data = nullptr;
-  std::int64_t bytes = 0;
-  int early = 1;
-  int slot = -1;
-};
-
 }  // namespace tvla::cuda

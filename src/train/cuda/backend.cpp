@@ -13,7 +13,7 @@ namespace {
 
 const Ops& forward(const Tensor& x) { return acting_ops(x.device()); }
 
-void launch(const KernelCall& call, const Tensor& on) { launcher_of(forward(on))->launch(call, {}, on.device()); }
+void launch(const KernelCall& call, const Tensor& on) { launcher_of(forward(on))->launch(call, on.device()); }
 
 /// Of `x`, and of the scale and shift side by side, [groups, 2 x width].
 std::pair<Tensor, Tensor> norm_gradients(const Tensor& x, const Tensor& scale, bool layer_norm, const Tensor& above) {

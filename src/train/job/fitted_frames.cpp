@@ -61,7 +61,9 @@ std::vector<Image> FittedFrames::decode(int episode, int camera, std::span<const
 }
 
 void FittedFrames::fit(const Image& image, int camera, std::span<float> out) const {
-  spec_.images.apply(image.view(), spec_.cameras[camera].flip, spec_.model.vision.image_size, out);
+  const int side = spec_.model.vision.image_size;
+  const std::optional<Image> shrunk = spec_.cameras[camera].shrunk_as_recorded(image.view(), side);
+  spec_.images.apply(shrunk ? shrunk->view() : image.view(), spec_.cameras[camera].flip, side, out);
 }
 
 FittedFrames::Bytes FittedFrames::fit_to_bytes(int episode, int camera, std::span<const int> frames) const {

@@ -63,7 +63,4 @@ class FittedFrames {
 /// Whether fitted frames can be kept as bytes, with no loss.
 inline bool fits_in_bytes(const ImageFit& fit) { return fit.resize == Resize::antialiased && fit.padding == -1; }
 
-/// A fitted image's value as a byte; exact for the antialiased resize, which works on bytes.
-inline std::uint8_t to_byte(float value) { return static_cast<std::uint8_t>(std::max(0.0F, value * 127.5F + 128)); }
-
 }  // namespace tvla

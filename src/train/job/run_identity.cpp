@@ -162,12 +162,12 @@ std::uint64_t fingerprint_of(const CorpusEpisode& episode) {
   return hash(episode.actions.values, static_cast<std::uint64_t>(episode.id));
 }
 
-RunIdentity RunIdentity::of(const Job& job, const Setup& setup, int version) {
+RunIdentity RunIdentity::of(const Job& job, const Setup& setup, int hash_version) {
   Json train = fixed_training(job.config.section("train").resolved());
   train["pairs"] = setup.pairing.has_value();
-  train["tokenizer"] = digest_of(std::as_bytes(std::span(setup.tokenizer.model())), version);
-  if (setup.base) train["init"] = digest_of(setup.base->weights, version);
-  RunIdentity identity{version, {{"seed", setup.seed}, {"train", train}, {"policy", fixed_policy(setup.spec)}}};
+  train["tokenizer"] = digest_of(std::as_bytes(std::span(setup.tokenizer.model())), hash_version);
+  if (setup.base) train["init"] = digest_of(setup.base->weights, hash_version);
+  RunIdentity identity{hash_version, {{"seed", setup.seed}, {"train", train}, {"policy", fixed_policy(setup.spec)}}};
 
   const Corpus& corpus = setup.corpus;
   for (const Recording& recording : corpus.recordings) identity.settings["dataset"].push_back(fixed_reading(recording));

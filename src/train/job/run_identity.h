@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/job.h"
 #include "train/job/split.h"
 
 namespace tvla {
@@ -19,8 +20,8 @@ struct RunIdentity {
     bool held_out = false;
   };
 
-  /// With the hashes of an older `version`, to compare with an identity that was stored then.
-  static RunIdentity of(const Job& job, const Setup& setup, int version = kVersion);
+  /// With the hashes of an older version, it serves to compare with an identity that was stored then.
+  static RunIdentity of(const Job& job, const Setup& setup, int hash_version = kVersion);
   /// Reads any version. Settings that tvla has gained since get their defaults.
   static RunIdentity read(const Json& stored);
   Json to_json() const;

@@ -109,14 +109,9 @@ __device__ inline void prefetch_line(const void* address) { asm volatile("prefet
 /// Before this, a kernel may write no global memory, and read only what no running kernel writes.
 __device__ inline void wait_for_earlier_kernels() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 __device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;" ::: "memory"); }
-/// `address` and `bytes` are multiples of 16.
-__device__ inline void prefetch_range(const void* address, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
-}
 #else
 __device__ inline void wait_for_earlier_kernels() {}
 __device__ inline void let_next_kernel_start() {}
-__device__ inline void prefetch_range(const void* /*address*/, int /*bytes*/) {}
 #endif
 
 }  // namespace tvla::cuda

@@ -6,8 +6,7 @@
 
 namespace tvla::cuda {
 
-cudaError_t launch_on_stream(const KernelCall& call, const Prefetch& prefetch, cudaStream_t stream, bool overlaps,
-                             int most_shared_bytes) {
+cudaError_t launch_on_stream(const KernelCall& call, cudaStream_t stream, bool overlaps, int most_shared_bytes) {
   cudaError_t status = cudaErrorInvalidConfiguration;
   const auto launch = [&](auto kernel, const Grid& grid, const auto& arguments) {
     status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes);
@@ -23,7 +22,7 @@ cudaError_t launch_on_stream(const KernelCall& call, const Prefetch& prefetch, c
                                     .stream = stream,
                                     .attrs = attributes,
                                     .numAttrs = overlaps ? 2U : 0U};
-    status = cudaLaunchKernelEx(&config, kernel, arguments, prefetch);
+    status = cudaLaunchKernelEx(&config, kernel, arguments);
   };
   std::visit([&](const auto& arguments) { launch_kernel(arguments, launch); }, call);
   return status;

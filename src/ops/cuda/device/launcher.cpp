@@ -17,11 +17,11 @@ class GpuLauncher final : public Launcher {
             .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin)};
   }
 
-  void launch(const KernelCall& call, const Prefetch& prefetch, at::Device device) const override {
+  void launch(const KernelCall& call, at::Device device) const override {
     const c10::cuda::CUDAGuard current(device);
     const Card target = card(device);
-    C10_CUDA_CHECK(launch_on_stream(call, prefetch, c10::cuda::getCurrentCUDAStream(device.index()),
-                                    target.capability >= 90, target.shared_bytes));
+    C10_CUDA_CHECK(launch_on_stream(call, c10::cuda::getCurrentCUDAStream(device.index()), target.capability >= 90,
+                                    target.shared_bytes));
   }
 };
 

@@ -120,7 +120,7 @@ __device__ void score_keys(float (&scores)[kKeys / 8][4], const AttentionTiles<k
 
 /// Blocks are (rows of queries, splits, samples x heads of keys).
 template <int kDim>
-__global__ void __launch_bounds__(kAttentionThreads) attention_kernel(AttentionCall call, Prefetch prefetch) {
+__global__ void __launch_bounds__(kAttentionThreads) attention_kernel(AttentionCall call) {
   auto& tiles = *shared_memory<AttentionTiles<kDim>>();
   const int lane = threadIdx.x % kWarp;
   const int warp_row = threadIdx.x / kWarp * 16;
@@ -144,10 +144,10 @@ __global__ void __launch_bounds__(kAttentionThreads) attention_kernel(AttentionC
   };
 
   const bool starts_in_context = begin_tile * kKeys < call.context;
-  if (!starts_in_context) begin(prefetch);
+  if (!starts_in_context) wait_for_inputs();
   fill(tiles.keys, call.context_keys, call.keys, begin_tile);
   fill(tiles.values, call.context_values, call.values, begin_tile);
-  if (starts_in_context) begin(prefetch);
+  if (starts_in_context) wait_for_inputs();
   tiles.queries.fill(rows, call.head_dim, [&](int row) {
     return call.queries.data + std::int64_t{first_token + token_of(row)} * call.queries.token_stride +
            head_of(row) * call.head_dim;
@@ -223,11 +223,11 @@ constexpr int kMergeThreads = 128;
 
 /// A thread has four channels of a row.
 template <int kSplits>
-__global__ void __launch_bounds__(kMergeThreads) merge_kernel(MergeCall call, Prefetch prefetch) {
+__global__ void __launch_bounds__(kMergeThreads) merge_kernel(MergeCall call) {
   const int index = (blockIdx.x * kMergeThreads + threadIdx.x) * 4;
   const int row = index / call.head_dim;
   const int size = call.rows * call.head_dim;
-  begin(prefetch);
+  wait_for_inputs();
   if (row >= call.rows) return;
 
   float log_sums[kSplits];

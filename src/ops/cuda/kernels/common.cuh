@@ -162,25 +162,11 @@ __device__ inline float gelu_slope(float x) {
   return sigmoid * (1 + x * (1 - sigmoid) * (kGeluLinear + 3 * kGeluCubic * x * x));
 }
 
-/// Each block asks for an equal share.
-__device__ inline void start_prefetch(const Prefetch& prefetch) {
-  constexpr int kPiece = 4096;  // bytes
-  const int block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  const int blocks = gridDim.x * gridDim.y * gridDim.z;
-  const int pieces = static_cast<int>(prefetch.bytes / kPiece);
-  for (int piece = threadIdx.x * blocks + block; piece < pieces; piece += blocks * blockDim.x)
-    prefetch_range(static_cast<const char*>(prefetch.data) + std::int64_t{piece} * kPiece, kPiece);
-}
-
-#ifndef TRACE
-#define TRACE()
-#endif
-__device__ inline void begin(const Prefetch& p) {
-  if (p.early == 1) let_next_kernel_start();
+/// Every kernel calls this before it writes, or reads what another kernel wrote. The next kernel starts first, so that
+/// it can load its weights meanwhile; it waits in turn until this one has finished.
+__device__ inline void wait_for_inputs() {
+  let_next_kernel_start();
   wait_for_earlier_kernels();
-  TRACE();
-  if (p.early == 0) let_next_kernel_start();
-  start_prefetch(p);
 }
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace {
 /// With u the normalised row and g = above gain, the row's gradient is (g - mean(g) - u mean(g u)) / deviation. An RMS
 /// norm has no mean(g).
 template <int N>
-__global__ void __launch_bounds__(kMostThreads) norm_gradient_kernel(NormGradientCall call, Prefetch prefetch) {
-  begin(prefetch);
+__global__ void __launch_bounds__(kMostThreads) norm_gradient_kernel(NormGradientCall call) {
+  wait_for_inputs();
   const int column = threadIdx.x * N;
   const bool inside = column < call.width;
   const int first_row = blockIdx.x * call.rows_per_block;
@@ -65,8 +65,8 @@ void launch_kernel(const NormGradientCall& call, const Launch& launch) {
 constexpr int kGradientThreads = 256;
 
 template <int N>
-__global__ void __launch_bounds__(kGradientThreads) gelu_gradient_kernel(GeluGradientCall call, Prefetch prefetch) {
-  begin(prefetch);
+__global__ void __launch_bounds__(kGradientThreads) gelu_gradient_kernel(GeluGradientCall call) {
+  wait_for_inputs();
   const int column = (blockIdx.y * kGradientThreads + threadIdx.x) * N;
   if (column >= call.width) return;
   const std::int64_t index = std::int64_t{blockIdx.x} * call.width * (call.gated ? 2 : 1) + column;

@@ -74,7 +74,7 @@ __device__ void multiply_tiles(const Fragment (&weights)[2][2 * kSteps], int tok
 }
 
 template <int kSteps>
-__global__ void __launch_bounds__(kProductThreads) product_kernel(ProductCall call, Prefetch prefetch) {
+__global__ void __launch_bounds__(kProductThreads) product_kernel(ProductCall call) {
   constexpr int kWarpDepth = kSteps * ProductCall::kDepthPerStep;
   const int lane = threadIdx.x % kWarp;
   const int group = threadIdx.x / kWarp % call.groups;
@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(kProductThreads) product_kernel(ProductCall ca
   const int copiers = blockDim.x / kTokensPerTile;
   const int copied_token = threadIdx.x / copiers;
   const int first_column = threadIdx.x % copiers * 8;
-  begin(prefetch);
+  wait_for_inputs();
 
 #pragma unroll 1
   for (int tile = 0; tile < kTokenTiles; ++tile) {

@@ -38,7 +38,7 @@ __device__ void write_row(const Output& out, int width, Floats<N> (&vectors)[kVe
 }
 
 template <int N>
-__global__ void __launch_bounds__(kMostThreads) norm_kernel(NormCall call, Prefetch prefetch) {
+__global__ void __launch_bounds__(kMostThreads) norm_kernel(NormCall call) {
   const int column = threadIdx.x * N;
   const bool inside = column < call.width;
   const std::int64_t index = std::int64_t{blockIdx.x} * call.width + column;
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(kMostThreads) norm_kernel(NormCall call, Prefe
   if (gates != nullptr) prefetch_line(gates);
   if (scales != nullptr) prefetch_line(scales);
   if (shifts != nullptr) prefetch_line(shifts);
-  begin(prefetch);
+  wait_for_inputs();
 
   Floats<N> x[1] = {};
   float (&values)[N] = x[0].at;
@@ -86,8 +86,8 @@ void launch_kernel(const NormCall& call, const Launch& launch) {
 }
 
 template <int N, Type kInput>
-__global__ void __launch_bounds__(kMostThreads) activate_kernel(ActivateCall call, Prefetch prefetch) {
-  begin(prefetch);
+__global__ void __launch_bounds__(kMostThreads) activate_kernel(ActivateCall call) {
+  wait_for_inputs();
   const Input in{call.in.data, kInput};  // with the type known, all of a thread's loads are in flight together
   const std::int64_t first = std::int64_t{blockIdx.x} * call.width * (call.gated ? 2 : 1);
   Floats<N> vectors[ActivateCall::kVectorsPerThread];
@@ -120,14 +120,14 @@ constexpr int kRotateThreads = 128;
 
 /// A thread has N channels of a head's first half, and their partners in the second.
 template <int N>
-__global__ void __launch_bounds__(kRotateThreads) rotate_kernel(RotateCall call, Prefetch prefetch) {
+__global__ void __launch_bounds__(kRotateThreads) rotate_kernel(RotateCall call) {
   const int half = call.head_dim / 2;
   const int all_heads = call.heads + 2 * call.kv_heads;
   const int token = blockIdx.x;
   const int pair = (blockIdx.y * kRotateThreads + threadIdx.x) * N;
   const int head = pair / half;
   const int channel = pair % half;
-  begin(prefetch);
+  wait_for_inputs();
   if (head >= all_heads) return;
 
   const Floats<N> cos = load<N>(call.cos + std::int64_t{token} * half + channel);

@@ -12,8 +12,8 @@ constexpr int kSmallThreads = 128;
 /// A thread makes one pixel. It filters each of its source rows across and then those results down, so its rounding
 /// is that of two passes over the image.
 template <typename Weight>
-__global__ void __launch_bounds__(kSmallThreads) resample_kernel(ResampleCall call, Prefetch prefetch) {
-  begin(prefetch);
+__global__ void __launch_bounds__(kSmallThreads) resample_kernel(ResampleCall call) {
+  wait_for_inputs();
   const int pixel = blockIdx.x * kSmallThreads + threadIdx.x;
   if (pixel >= call.side * call.side) return;
   float* const out = call.out + 3 * pixel;
@@ -50,8 +50,8 @@ void launch_kernel(const ResampleCall& call, const Launch& launch) {
   launch(call.fraction_bits > 0 ? resample_kernel<int> : resample_kernel<float>, grid, call);
 }
 
-__global__ void __launch_bounds__(kSmallThreads) euler_kernel(EulerCall call, Prefetch prefetch) {
-  begin(prefetch);
+__global__ void __launch_bounds__(kSmallThreads) euler_kernel(EulerCall call) {
+  wait_for_inputs();
   const int in_chunk = blockIdx.y * kSmallThreads + threadIdx.x;
   if (in_chunk >= call.horizon * call.width) return;
   const std::int64_t index = std::int64_t{blockIdx.x} * call.horizon * call.width + in_chunk;
