@@ -157,7 +157,7 @@ void write_file(const fs::path& path, std::string_view contents) {
 
 AtomicFolder::AtomicFolder(const fs::path& path)
     : path_((fs::weakly_canonical(fs::absolute(path)) / "").parent_path()),
-      lock_(path_),
+      lock_(std::in_place, path_),
       staging_(sibling(path_, "partial")) {
   // A writer that was killed between its two steps has left the old folder aside.
   const fs::path replaced = sibling(path_, "replaced");
@@ -167,18 +167,23 @@ AtomicFolder::AtomicFolder(const fs::path& path)
   create_folder(staging_);
 }
 
-AtomicFolder::~AtomicFolder() {
+AtomicFolder::~AtomicFolder() { clear_up(); }
+
+void AtomicFolder::clear_up() noexcept {
+  if (!lock_) return;  // the staging folder may be the next writer's by now
   std::error_code ignored;
   fs::remove_all(staging_, ignored);
+  lock_.reset();
 }
 
 void AtomicFolder::commit() {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_)) sync_to_disk(entry.path());
   sync_to_disk(staging_);
-  // After an exchange the old contents sit in the staging folder, which the destructor removes.
+  // After an exchange the old contents sit in the staging folder, until the new ones are on the disk.
   if (::renameat2(AT_FDCWD, staging_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0) replace_in_two_steps();
   sync_to_disk(path_.parent_path());
   fs::remove_all(sibling(path_, "replaced"));
+  clear_up();
 }
 
 // For when nothing is there yet, or the file system cannot exchange (NFS).

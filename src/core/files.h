@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -89,9 +90,10 @@ class AtomicFolder {
 
  private:
   void replace_in_two_steps() const;
+  void clear_up() noexcept;
 
   fs::path path_;
-  WriteLock lock_;
+  std::optional<WriteLock> lock_;  // until the commit
   fs::path staging_;
 };
 

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/errors.h"
+#include "kinematics/calibration_names.h"
 
 namespace tvla {
 namespace {
@@ -54,17 +55,17 @@ Camera Camera::from_field_of_view(int width, int height, double fovy) {
 }
 
 void Camera::set_distortion(const std::string& model, std::span<const double> coefficients, const std::string& source) {
-  static const std::vector<std::string> kRadial = {"", "plumb_bob", "radtan", "radial_tangential",
-                                                   "rational_polynomial"};
-  const bool fisheye = model == "equidistant" || model == "fisheye";
   while (!coefficients.empty() && coefficients.back() == 0) coefficients = coefficients.first(coefficients.size() - 1);
+  const LensModel named = model.empty() ? LensModel::radial_tangential : find_lens_model(model);
+  if (named == LensModel::unknown || named == LensModel::unsupported ||
+      (named == LensModel::only_undistorted && !coefficients.empty())) {
+    reject("{}: the lens model `{}` is not supported; calibrate as plumb_bob, rational_polynomial or fisheye", source,
+           model);
+  }
+  const bool fisheye = named == LensModel::fisheye;
   distortion = {};
   lens = fisheye ? Lens::fisheye : Lens::pinhole;
   if (coefficients.empty()) return;
-  if (!fisheye && std::ranges::find(kRadial, model) == kRadial.end()) {
-    reject("{}: the distortion model `{}` is not one of: fisheye, equidistant{}", source, model,
-           fmt::join(kRadial, ", "));
-  }
   const std::size_t most = fisheye ? 4 : distortion.size();
   if (coefficients.size() > most) {
     reject("{}: this distortion model takes {} coefficients, not {}; calibrate again without thin-prism or tilt terms",

@@ -1,87 +1,217 @@
 #include "core/errors.h"
-#include "kinematics/calibration_file.h"
-#include "tvla/kinematics/camera.h"
+#include "kinematics/lens_file.h"
 
 namespace tvla {
 namespace {
 
-void set_size(Camera& camera, double width, double height, const CalibrationFile& file) {
-  constexpr double kLargestSide = 16384;
-  if (std::min(width, height) < 1 || std::max(width, height) > kLargestSide) {
-    reject("{}: an image of {} by {} is outside 1 to {} pixels a side", file.name(), width, height, kLargestSide);
+using enum Field;
+
+// A camera as one key, or one group of keys, states it.
+struct Statement {
+  Camera camera;
+  std::string key;
+};
+
+void refuse_skew(const CalibrationFields& fields, Field field, double skew_px, double focal_length_px) {
+  if (std::abs(skew_px) > 1e-3 * std::abs(focal_length_px)) {
+    reject("{}: `{}` has a skew of {}, which is not supported; calibrate again with the skew fixed at zero",
+           fields.name(), fields.key(field), skew_px);
   }
-  camera.width = static_cast<int>(width);
-  camera.height = static_cast<int>(height);
 }
 
-Camera read_kalibr(const CalibrationFile& file, const CameraFileOptions& options) {
-  if (options.entry.empty() && file.has("cam1.intrinsics")) {
-    reject("{} holds several cameras; pick one with `entry`, such as cam0", file.name());
+Statement from_matrix(const CalibrationFields& fields, Field field) {
+  std::vector<double> m = fields.numbers(field, {field == projection ? 12U : 9U});
+  // Open3D stores it by columns. So does MATLAB, as `IntrinsicMatrix`, but its pixels count from 1.
+  if (fields.key(field).ends_with("intrinsic_matrix") && m[2] == 0 && m[5] == 0) {
+    m = {m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]};
   }
-  const std::string entry = (options.entry.empty() ? "cam0" : options.entry) + ".";
-  if (options.rectified) reject("{} describes raw images, and cannot be `rectified`", file.name());
-  if (const std::string model = file.text(entry + "camera_model"); !model.empty() && model != "pinhole") {
-    reject("{}: the camera model `{}` is not supported; calibrate as pinhole-radtan or pinhole-equi", file.name(),
-           model);
-  }
-  const auto k = file.numbers({entry + "intrinsics"}, {4});
-  const auto size = file.numbers({entry + "resolution"}, {2});
-  Camera camera{.fx = k[0], .fy = k[1], .cx = k[2], .cy = k[3]};
-  set_size(camera, size[0], size[1], file);
-  if (file.has(entry + "distortion_coeffs")) {
-    camera.set_distortion(file.text(entry + "distortion_model"), file.numbers({entry + "distortion_coeffs"}, {}),
-                          file.name());
-  }
-  return camera;
-}
-
-Camera read_matrix(const CalibrationFile& file, bool rectified) {
-  const auto m = rectified ? file.numbers({"projection_matrix", "p", "P", "P1"}, {12})
-                           : file.numbers({"camera_matrix", "cameraMatrix", "k", "K", "M1", "M", "mtx", ""}, {9});
   const std::size_t row = m.size() / 3;
-  if (m[row] != 0 || m[2 * row] != 0 || m[2 * row + 1] != 0 || m[2 * row + 2] != 1 || std::abs(m[1]) > 1e-3 * m[0]) {
-    reject("{}: the camera matrix must be, row by row, fx 0 cx, 0 fy cy, 0 0 1", file.name());
+  if (m[row] != 0 || m[2 * row] != 0 || m[2 * row + 1] != 0 || m[2 * row + 2] != 1) {
+    reject("{}: the camera matrix must be, row by row, fx 0 cx, 0 fy cy, 0 0 1", fields.name());
   }
-  return {.fx = m[0], .fy = m[row + 1], .cx = m[2], .cy = m[row + 2]};
+  refuse_skew(fields, field, m[1], m[0]);
+  return {{.fx = m[0], .fy = m[row + 1], .cx = m[2], .cy = m[row + 2]}, fields.key(field)};
 }
 
-// Passing over it would give an undistorted camera, and labels that are wrong only towards the edges.
-void refuse_unknown_distortion(const CalibrationFile& file) {
-  for (const std::string& key : std::views::keys(file.words())) {
-    if ((key.starts_with("dist") || key.starts_with("Dist")) && key != "distortion_model" &&
-        key.find('.') == std::string::npos) {
-      reject("{}: if `{}` holds the distortion, rename it to `distortion_coefficients`; if not, remove it", file.name(),
-             key);
+Statement from_list(const CalibrationFields& fields) {
+  const std::vector<double> k = fields.numbers(fx_fy_cx_cy, {4});
+  if (std::abs(k[0] - k[2]) < 0.05 * k[0] && std::abs(k[0] - k[1]) > 0.05 * k[0]) {
+    reject("{}: `{}` must be fx fy cx cy, and looks like fx cx fy cy; name each number", fields.name(),
+           fields.key(fx_fy_cx_cy));
+  }
+  return {{.fx = k[0], .fy = k[1], .cx = k[2], .cy = k[3]}, fields.key(fx_fy_cx_cy)};
+}
+
+Statement from_names(const CalibrationFields& fields) {
+  Camera camera;
+  if (fields.has(fx)) {
+    camera = {.fx = fields.number(fx), .fy = fields.number(fy)};
+  } else {
+    const std::vector<double> focal = fields.numbers(focal_length, {1, 2});
+    const double ratio = focal.size() == 1 ? fields.number(aspect_ratio, 1) : 1;
+    if (std::abs(ratio - 1) > 0.1) {
+      reject("{}: `{}` may be the picture's or a pixel's; give `fx` and `fy`", fields.name(), fields.key(aspect_ratio));
     }
+    camera = {.fx = focal.front(), .fy = fields.number(fy, focal.back() * ratio)};
   }
+  const std::vector<double> centre =
+      fields.has(principal_point) ? fields.numbers(principal_point) : std::vector{fields.number(cx), fields.number(cy)};
+  camera.cx = centre[0];
+  camera.cy = centre[1];
+  return {camera, fields.key(fields.has(fx) ? fx : focal_length)};
 }
 
-Camera read_ros_or_opencv(const CalibrationFile& file, const CameraFileOptions& options) {
-  Camera camera = read_matrix(file, options.rectified);
-  if (file.has_any({"image_width", "width"})) {
-    set_size(camera, file.numbers({"image_width", "width"}, {1})[0], file.numbers({"image_height", "height"}, {1})[0],
-             file);
+Camera read_pinhole(const CalibrationFields& fields) {
+  std::vector<Statement> stated;
+  if (fields.has(camera_matrix)) stated.push_back(from_matrix(fields, camera_matrix));
+  if (fields.has(fx_fy_cx_cy)) stated.push_back(from_list(fields));
+  // Beside other numbers, a `focal_length` is often the lens's, in millimetres.
+  if (stated.empty() && (fields.has(fx) || fields.has(focal_length))) stated.push_back(from_names(fields));
+  if (stated.empty()) {
+    reject(
+        "{} has no `camera_matrix`, and no `fx`, `fy`, `cx` and `cy`; is it the right kind of calibration file? "
+        "A job can also give those four under `camera.intrinsics`",
+        fields.name());
   }
-  const std::initializer_list<std::string> keys = {
-      "distortion_coefficients", "dist_coeffs", "dist_coeff", "distCoeffs", "d", "D", "D1", "dist"};
-  if (file.has_any(keys) && !options.rectified) {
-    const std::string model = file.text("fisheye_model") == "1" ? "fisheye" : file.text("distortion_model");
-    camera.set_distortion(model, file.numbers(keys, {}), file.name());
-  } else if (!options.rectified) {
-    refuse_unknown_distortion(file);
+  const auto& [camera, key] = stated.front();
+  const auto require_same = [&](bool same, const std::string& other) {
+    if (!same) reject("{}: `{}` and `{}` give different cameras; remove one", fields.name(), key, other);
+  };
+  const auto numbers = [](const Camera& c) { return std::array{c.fx, c.fy, c.cx, c.cy}; };
+  require_same(std::ranges::equal(numbers(camera), numbers(stated.back().camera), agree), stated.back().key);
+  for (const auto& [field, value] : {std::pair{fx, camera.fx}, {fy, camera.fy}, {cx, camera.cx}, {cy, camera.cy}}) {
+    if (fields.has(field)) require_same(agree(fields.number(field), value), fields.key(field));
+  }
+  refuse_skew(fields, skew, fields.number(skew, 0), camera.fx);
+  return camera;
+}
+
+Camera read_rectified(const CalibrationFields& fields) {
+  if (!fields.has(projection)) reject("{} has no `projection_matrix`, so it cannot be `rectified`", fields.name());
+  const Camera camera = from_matrix(fields, projection).camera;
+  const std::vector<double> p = fields.numbers(projection);
+  // ROS gives both pictures of a stereo pair the left camera's frame, unless the driver names the right one's.
+  if ((p[3] != 0 || p[7] != 0) && fields.text(own_frame).find("right") == std::string::npos) {
+    reject(
+        "{}: the last column of `{}` moves this camera from the first of its stereo pair; give this camera's own "
+        "pose, and set that column to zero",
+        fields.name(), fields.key(projection));
   }
   return camera;
+}
+
+void require_pixels(const Camera& camera, const std::string& file) {
+  if (camera.fx <= 0 || camera.fy <= 0)
+    reject("{}: the focal length is not positive; was the camera calibrated?", file);
+  const bool sees_too_wide = camera.cx > 4 * camera.fx;  // over 150 degrees for a pinhole, and 360 for a fisheye
+  if (sees_too_wide || std::max(camera.cx, camera.cy) <= 1) {
+    reject(
+        "{}: a focal length of {} with a principal point of ({}, {}) is not in pixels from the picture's corner; "
+        "convert them",
+        file, camera.fx, camera.cx, camera.cy);
+  }
+}
+
+void set_size(Camera& camera, double across, double down, const std::string& file) {
+  constexpr double kLargestSide = 16384;
+  if (std::min(across, down) < 1 || std::max(across, down) > kLargestSide) {
+    reject("{}: an image of {} by {} is outside 1 to {} pixels a side", file, across, down, kLargestSide);
+  }
+  camera.width = static_cast<int>(across);
+  camera.height = static_cast<int>(down);
+}
+
+bool has_roi(const CalibrationFields& fields) {
+  return std::ranges::any_of(std::array{roi_x, roi_y, roi_width, roi_height},
+                             [&](Field field) { return fields.number(field, 0) != 0; });
+}
+
+// Tools differ in the order of a size's two numbers, and files are edited for another resolution by halves.
+void require_centre_in_picture(const Camera& camera, const CalibrationFields& fields, Field size) {
+  const auto off_centre = [&](double across, double down) {
+    return std::max(std::abs(camera.cx / across - 0.5), std::abs(camera.cy / down - 0.5));
+  };
+  const double stated = off_centre(camera.width, camera.height);
+  const bool is_swapped = stated > 0.1 && off_centre(camera.height, camera.width) < 0.05;
+  if (has_roi(fields) || (stated < 0.2 && !is_swapped)) return;
+  reject(
+      "{}: `{}` makes the picture {} wide and {} high, which does not fit the principal point ({:.0f}, {:.0f}); set "
+      "`size: [width, height]` to the size that was calibrated",
+      fields.name(), fields.key(size), camera.width, camera.height, camera.cx, camera.cy);
+}
+
+void read_size(Camera& camera, const CalibrationFields& fields) {
+  std::optional<Field> first;
+  const auto state = [&](Field field, double across, double down) {
+    if (first && (across != camera.width || down != camera.height)) {
+      reject("{}: `{}` and `{}` give different sizes; set `size: [width, height]` to the one that was calibrated",
+             fields.name(), fields.key(*first), fields.key(field));
+    }
+    set_size(camera, across, down, fields.name());
+    first = field;
+  };
+  if (fields.has(width) || fields.has(height)) state(width, fields.number(width), fields.number(height));
+  if (fields.has(width_height)) state(width_height, fields.numbers(width_height)[0], fields.numbers(width_height)[1]);
+  if (fields.has(height_width)) state(height_width, fields.numbers(height_width)[1], fields.numbers(height_width)[0]);
+  if (first) return require_centre_in_picture(camera, fields, *first);
+  if (fields.has(stray_size)) {
+    reject("{}: `{}` is not read as the picture's size; set `size: [width, height]` to the size that was calibrated",
+           fields.name(), fields.key(stray_size));
+  }
+  fields.refuse_misspelt(width_height);
+}
+
+// As ROS defines them: the region is cut from the calibrated picture, in its pixels, and then binned. Zeros mean the
+// whole picture, and no binning.
+Camera delivered(Camera camera, const CalibrationFields& fields, bool rectified) {
+  if (has_roi(fields)) {
+    if (rectified && fields.flag(roi_rectified).value_or(false)) {
+      reject(
+          "{}: a `roi` with `do_rectify` is not supported for `rectified` pictures; give the `fx`, `fy`, `cx` and "
+          "`cy` of those pictures",
+          fields.name());
+    }
+    camera.cx -= fields.number(roi_x);
+    camera.cy -= fields.number(roi_y);
+    set_size(camera, fields.number(roi_width), fields.number(roi_height), fields.name() + ", `roi`");
+  }
+  if (!fields.has(binning_x)) fields.refuse_misspelt(binning_x);
+  const std::vector<double> both = fields.has(binning) ? fields.numbers(binning) : std::vector{1.0};
+  const double across = std::max(1.0, fields.number(binning_x, both.front()));
+  const double down = std::max(1.0, fields.number(binning_y, both.back()));
+  if (across == 1 && down == 1) return camera;
+  if (camera.width == 0)
+    reject("{} has binning, and no size; set `size: [width, height]` to that before binning", fields.name());
+  Camera binned = camera;
+  set_size(binned, camera.width / across, camera.height / down, fields.name() + ", after binning");
+  // Pixels that do not fill a bin are dropped.
+  set_size(camera, binned.width * across, binned.height * down, fields.name());
+  return camera.resized(binned.width, binned.height);
 }
 
 }  // namespace
 
 Camera read_camera(const fs::path& file, const CameraFileOptions& options) {
-  const CalibrationFile stored(file);
-  const bool kalibr = stored.has("cam0.intrinsics") || !options.entry.empty();
-  const Camera camera = kalibr ? read_kalibr(stored, options) : read_ros_or_opencv(stored, options);
-  if (camera.fx <= 0 || camera.fy <= 0)
-    reject("{}: the focal length is not positive; was the camera calibrated?", stored.name());
-  return camera;
+  const CalibrationFields fields =
+      options.rectified
+          ? CalibrationFields(file, Subject::camera, {projection}, options.entry)
+          : CalibrationFields(file, Subject::camera, {camera_matrix, fx_fy_cx_cy, fx, focal_length}, options.entry);
+  Camera lens;
+  if (!options.rectified) {
+    read_lens(lens, fields, options);
+  } else if (options.distortion) {
+    lens.set_distortion(options.distortion_model, *options.distortion, "`distortion`");
+  }
+  Camera camera = options.rectified ? read_rectified(fields) : read_pinhole(fields);
+  camera.lens = lens.lens;
+  camera.distortion = lens.distortion;
+  require_pixels(camera, fields.name());
+  if (options.size) {
+    set_size(camera, options.size->front(), options.size->back(), "`size`");
+  } else {
+    read_size(camera, fields);
+  }
+  return delivered(camera, fields, options.rectified);
 }
 
 }  // namespace tvla

@@ -82,6 +82,14 @@ void refuse_cut_stl(const fs::path& file) {
   }
 }
 
+Mesh unit_mesh(const LinkShape& shape) {
+  if (shape.kind == LinkShape::Kind::box) return prism(std::numbers::sqrt2 / 2, 4);
+  if (shape.kind == LinkShape::Kind::cylinder) return prism(0.5, kSegments);
+  return shape.kind == LinkShape::Kind::sphere ? sphere() : read_mesh(shape.file);
+}
+
+}  // namespace
+
 Mesh read_mesh(const fs::path& file) {
   refuse_cut_stl(file);
   Assimp::Importer importer;
@@ -97,14 +105,6 @@ Mesh read_mesh(const fs::path& file) {
     reject("{} holds no triangles; export it again, or list its link under `hide`", file.string());
   return mesh;
 }
-
-Mesh unit_mesh(const LinkShape& shape) {
-  if (shape.kind == LinkShape::Kind::box) return prism(std::numbers::sqrt2 / 2, 4);
-  if (shape.kind == LinkShape::Kind::cylinder) return prism(0.5, kSegments);
-  return shape.kind == LinkShape::Kind::sphere ? sphere() : read_mesh(shape.file);
-}
-
-}  // namespace
 
 Mesh link_mesh(const Link& link) {
   constexpr float kLongestReach = 20;  // m; in millimetres read as metres, even a finger is longer

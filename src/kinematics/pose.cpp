@@ -1,22 +1,8 @@
 #include "tvla/kinematics/pose.h"
 
 #include "core/errors.h"
-#include "kinematics/calibration_file.h"
 
 namespace tvla {
-namespace {
-
-using RowMajor3d = Eigen::Matrix<double, 3, 3, Eigen::RowMajor>;
-
-// easy_handeye's two layouts: a key for each component.
-std::optional<Pose> read_components(const CalibrationFile& file, const std::string& position, const std::string& turn) {
-  if (!file.has(position + "x")) return std::nullopt;
-  const auto number = [&](const std::string& key) { return file.numbers({key}, {1}).front(); };
-  const Eigen::Quaterniond rotation(number(turn + "w"), number(turn + "x"), number(turn + "y"), number(turn + "z"));
-  return checked_pose(rotation, {number(position + "x"), number(position + "y"), number(position + "z")}, file.name());
-}
-
-}  // namespace
 
 Pose to_optical(const Pose& pose, CameraAxes axes) {
   Eigen::Matrix3d turn = Eigen::Matrix3d::Identity();
@@ -44,16 +30,6 @@ Pose checked_pose(const Eigen::Matrix3d& rotation, const Eigen::Vector3d& positi
 
 Pose checked_pose(const Eigen::Quaterniond& rotation, const Eigen::Vector3d& position, const std::string& source) {
   return checked_pose(Eigen::Matrix3d(rotation.normalized().toRotationMatrix() * rotation.norm()), position, source);
-}
-
-Pose read_pose(const fs::path& file) {
-  const CalibrationFile stored(file);
-  if (auto pose = read_components(stored, "transformation.", "transformation.q")) return *pose;
-  if (auto pose = read_components(stored, "transform.translation.", "transform.rotation.")) return *pose;
-  if (stored.has("")) return pose_from_matrix(stored.numbers({""}, {12, 16}), stored.name());
-  return checked_pose(Eigen::Matrix3d(RowMajor3d(stored.numbers({"rotation", "R", "R_cam2gripper"}, {9}).data())),
-                      Eigen::Vector3d(stored.numbers({"translation", "T", "t", "t_cam2gripper"}, {3}).data()),
-                      stored.name());
 }
 
 Pose pose_from_matrix(std::span<const double> rows, const std::string& source) {

@@ -35,10 +35,19 @@ std::optional<fs::path> find_in_package(std::string_view tail, const fs::path& f
   return std::nullopt;
 }
 
+// A path of the machine that ran xacro, such as /opt/ws/install/share/arm/meshes/a.stl, has its package's name in it.
+std::optional<fs::path> find_moved(std::string_view path, const fs::path& folder, const UrdfOptions& options) {
+  for (const auto& [package, root] : options.packages) {
+    const std::size_t start = path.rfind("/" + package + "/");
+    if (start != std::string_view::npos) return find_in_package(path.substr(start + 1), folder, options);
+  }
+  return find_in_package(fs::path(path).relative_path().string(), folder, options);
+}
+
 class RobotBuilder {
  public:
   RobotBuilder(const fs::path& file, const UrdfOptions& options)
-      : file_(file), options_(options), model_(parse_urdf(file)) {}
+      : file_(file), options_(options), model_(parse_urdf(file, options)) {}
 
   Robot build() && {
     add_link(*model_->getRoot(), -1);
@@ -65,9 +74,8 @@ class RobotBuilder {
     }
     Link link{.name = source.name, .parent = parent};
     if (source.parent_joint) set_joint(link, *source.parent_joint);
-    if (std::ranges::find(options_.hidden_links, link.name) == options_.hidden_links.end()) {
-      options_.collision_geometry ? add_shapes(link, source.collision_array) : add_shapes(link, source.visual_array);
-    }
+    add_shapes(link, source.visual_array);  // the parser has left only the kind that is drawn
+    add_shapes(link, source.collision_array);
     const auto index = static_cast<int>(robot_.links.size());
     robot_.links.push_back(std::move(link));
     for (const auto& child : source.child_links) add_link(*child, index);
@@ -141,7 +149,10 @@ class RobotBuilder {
     constexpr std::string_view kPackage = "package://";
     constexpr std::string_view kFile = "file://";
     if (name.starts_with(kPackage)) return find_in_package(name.substr(kPackage.size()), folder, options_);
-    return folder / name.substr(name.starts_with(kFile) ? kFile.size() : 0);
+    if (name.starts_with(kFile)) name.erase(0, kFile.size());
+    const bool is_absolute = name.starts_with('/') || name.find(":/") == 1;  // the second has a drive letter
+    if (!is_absolute || fs::is_regular_file(folder / name)) return folder / name;
+    return find_moved(name, folder, options_);
   }
 
   [[noreturn]] void reject_joint(const urdf::Joint& joint, std::string_view problem) const {

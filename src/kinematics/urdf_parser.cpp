@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "core/errors.h"
+#include "kinematics/urdf_names.h"
 
 namespace tvla {
 namespace {
@@ -54,12 +55,11 @@ bool holds_xacro(const tinyxml2::XMLElement& element) {
   return is_macro(element);
 }
 
-void check_xml(const std::string& text, const std::string& name) {
-  tinyxml2::XMLDocument document;
+tinyxml2::XMLElement& parse_robot(tinyxml2::XMLDocument& document, const std::string& text, const std::string& name) {
   if (document.Parse(text.c_str()) != tinyxml2::XML_SUCCESS) {
     reject("{} is not valid XML in UTF-8: {}", name, document.ErrorStr());
   }
-  const tinyxml2::XMLElement* const robot = document.FirstChildElement("robot");
+  tinyxml2::XMLElement* const robot = document.FirstChildElement("robot");
   if (robot == nullptr) reject("{} has no <robot> element, so it is not a URDF (MJCF and SDF are not read)", name);
   int links = 0;
   for (const auto* part = robot->FirstChildElement(); part != nullptr; part = part->NextSiblingElement()) {
@@ -71,17 +71,43 @@ void check_xml(const std::string& text, const std::string& name) {
              part->GetLineNum(), kind, part_name == nullptr ? "" : part_name);
     }
   }
+  return *robot;
+}
+
+void hide_links(tinyxml2::XMLElement& robot, const std::vector<std::string>& hidden) {
+  for (auto* link = robot.FirstChildElement("link"); link != nullptr; link = link->NextSiblingElement("link")) {
+    const auto is_it = [&](const std::string& name) { return link->Attribute("name", name.c_str()) != nullptr; };
+    if (std::ranges::any_of(hidden, is_it)) link->DeleteChildren();
+  }
+}
+
+// urdfdom insists on some values that a picture does not need, and ignores `quat_xyzw` in a file of version 1.0.
+void satisfy_urdfdom(tinyxml2::XMLElement& robot) {
+  robot.SetAttribute("name", "robot");
+  if (robot.Attribute("version") == nullptr || robot.Attribute("version", "1.0") != nullptr)
+    robot.SetAttribute("version", "1.1");
+  for (auto* joint = robot.FirstChildElement("joint"); joint != nullptr; joint = joint->NextSiblingElement("joint")) {
+    if (tinyxml2::XMLElement* const limit = joint->FirstChildElement("limit")) {
+      limit->SetAttribute("effort", 0);
+      limit->SetAttribute("velocity", 0);
+    }
+  }
 }
 
 }  // namespace
 
-std::shared_ptr<const urdf::ModelInterface> parse_urdf(const fs::path& file) {
-  const std::string text = read_file(file);
-  check_xml(text, file.string());
+std::shared_ptr<const urdf::ModelInterface> parse_urdf(const fs::path& file, const UrdfOptions& options) {
+  tinyxml2::XMLDocument document;
+  tinyxml2::XMLElement& robot = parse_robot(document, read_file(file), file.string());
+  hide_links(robot, options.hidden_links);
+  keep_geometry(robot, options.collision_geometry ? "collision" : "visual", file.string());
+  satisfy_urdfdom(robot);
+  tinyxml2::XMLPrinter printer;
+  robot.Accept(&printer);
+
   CollectedErrors errors;
-  auto model = urdf::parseURDF(text);
-  const auto loses_geometry = [](const std::string& message) { return message.starts_with("Could not parse"); };
-  if (!model || std::ranges::any_of(errors.messages, loses_geometry)) {
+  auto model = urdf::parseURDF(printer.CStr());
+  if (!model || !errors.messages.empty()) {
     reject("{} is not a valid URDF: {}", file.string(), fmt::join(errors.messages, "; "));
   }
   // Links own their children, so those of a loop would keep each other alive.

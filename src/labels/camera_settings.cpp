@@ -35,28 +35,46 @@ Camera assume_size(Camera camera, ImageSize size) {
   return camera;
 }
 
-}  // namespace
-
-Intrinsics Intrinsics::read(const Config& section, const std::optional<fs::path>& file) {
-  Intrinsics intrinsics{.resize = section.choice("resize", kReshapings, Reshaping::same_shape)};
-  if (file) {
-    intrinsics.camera = read_camera(*file, {section.get<std::string>("entry", ""), section.get("rectified", false)});
-  } else if (section.find<double>("fovy_degrees")) {
-    intrinsics.fovy = section.within("fovy_degrees", std::nullopt, 0.1, 170.0) * kDegree;
-  } else {
-    intrinsics.camera = read_numbers(section);
+// The settings that stand in for a file's own, or complete typed numbers.
+CameraFileOptions read_size_and_lens(const Config& section, bool has_file) {
+  CameraFileOptions options{.distortion = section.find<std::vector<double>>("distortion")};
+  if (options.distortion || (has_file && section.has("distortion_model"))) {
+    options.distortion_model = section.get<std::string>("distortion_model");
   }
   if (const auto size = section.find<std::vector<int>>("size")) {
     if (size->size() != 2 || std::ranges::min(*size) < 1 || std::ranges::max(*size) > 16384) {
       section.reject("size", "must be [width, height], each from 1 to 16384 pixels");
     }
-    intrinsics.camera.width = size->front();
-    intrinsics.camera.height = size->back();
+    options.size = {size->front(), size->back()};
   }
-  if (const auto coefficients = section.find<std::vector<double>>("distortion")) {
-    intrinsics.camera.set_distortion(section.get<std::string>("distortion_model"), *coefficients,
-                                     "`camera.intrinsics`");
+  return options;
+}
+
+}  // namespace
+
+Intrinsics Intrinsics::read(const Config& section, const std::optional<fs::path>& file) {
+  Intrinsics intrinsics{.resize = section.choice("resize", kReshapings, Reshaping::same_shape)};
+  CameraFileOptions options = read_size_and_lens(section, file.has_value());
+  if (file) {
+    options.entry = section.get<std::string>("entry", "");
+    options.rectified = section.get("rectified", false);
+    if (options.rectified && !options.distortion && !options.distortion_model.empty()) {
+      section.reject("distortion_model", "does not apply to `rectified` pictures, which have no distortion");
+    }
+    intrinsics.camera = read_camera(*file, options);
+    return intrinsics;
   }
+  if (section.find<double>("fovy_degrees")) {
+    intrinsics.fovy = section.within("fovy_degrees", std::nullopt, 0.1, 170.0) * kDegree;
+  } else {
+    intrinsics.camera = read_numbers(section);
+  }
+  if (options.size) {
+    intrinsics.camera.width = options.size->front();
+    intrinsics.camera.height = options.size->back();
+  }
+  if (options.distortion)
+    intrinsics.camera.set_distortion(options.distortion_model, *options.distortion, "`camera.intrinsics`");
   return intrinsics;
 }
 
@@ -84,7 +102,7 @@ Camera Intrinsics::at(ImageSize size) const {
       .resized(size.width, size.height);
 }
 
-CameraPoses CameraPoses::read(const Config& section) {
+CameraPoses CameraPoses::read(const Config& section, const Robot& robot) {
   CameraPoses poses{.convention = PoseConvention::read(section),
                     .link = section.get<std::string>("link", ""),
                     .column = section.get<std::string>("column", "")};
@@ -92,15 +110,26 @@ CameraPoses CameraPoses::read(const Config& section) {
     poses.layout = section.choice("layout", kPoseLayouts);
     return poses;
   }
-  if (const auto given = find_pose(section)) poses.X_PC = poses.convention.apply(*given);
+  const std::string given_link = poses.link;
+  bool is_first = true;
+  const auto find = [&](const Config& where) -> std::optional<Pose> {
+    const auto found = find_camera_pose(where, poses.convention, given_link, robot);
+    if (!found) return std::nullopt;
+    if (!std::exchange(is_first, false) && found->link != poses.link) {
+      section.reject("episodes", "has poses on different links; label each group of episodes as a dataset of its own");
+    }
+    poses.link = found->link;
+    return found->X_PC;
+  };
+  poses.X_PC = find(section);
   const Config episodes = section.section("episodes");
   for (const std::string& key : episodes.keys()) {
     std::int64_t id = 0;
-    const auto given = find_pose(episodes.section(key));
+    const auto given = find(episodes.section(key));
     if (std::from_chars(key.data(), key.data() + key.size(), id).ptr != key.data() + key.size() || !given) {
       episodes.reject(key, "must be an episode's number, with its pose below it");
     }
-    poses.X_PC_by_episode[id] = poses.convention.apply(*given);
+    poses.X_PC_by_episode[id] = *given;
   }
   if (!poses.X_PC && poses.X_PC_by_episode.empty()) {
     section.reject("position", "is missing; give it and a rotation, or `matrix`, `file`, `episodes` or `column`");
@@ -108,12 +137,12 @@ CameraPoses CameraPoses::read(const Config& section) {
   return poses;
 }
 
-CameraRig CameraRig::read(const Config& section) {
+CameraRig CameraRig::read(const Config& section, const Robot& robot) {
   CameraRig rig{.name = section.get<std::string>("name", ""), .flip = section.choice("flip", kFlips, Flip::none)};
   const Config intrinsics = section.section("intrinsics");
   if (!intrinsics.keys().empty()) rig.intrinsics = Intrinsics::read(intrinsics, intrinsics.find<fs::path>("file"));
   const Config pose = section.section("pose");
-  if (!pose.keys().empty()) rig.poses = CameraPoses::read(pose);
+  if (!pose.keys().empty()) rig.poses = CameraPoses::read(pose, robot);
   return rig;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/image_geometry.h"
-#include "labels/pose_settings.h"
+#include "labels/camera_mount.h"
 #include "tvla/kinematics/camera.h"
 
 namespace tvla {
@@ -35,7 +35,7 @@ struct CameraPoses {
   std::string column;  ///< If set, it holds a pose for every frame.
   PoseLayout layout = PoseLayout::matrix;
 
-  static CameraPoses read(const Config& section);
+  static CameraPoses read(const Config& section, const Robot& robot);
 };
 
 /// One entry of a job's `camera` section. What is not set comes from the dataset.
@@ -45,7 +45,7 @@ struct CameraRig {
   std::optional<CameraPoses> poses;
   Flip flip = Flip::none;  ///< On top of the orientation that the dataset declares.
 
-  static CameraRig read(const Config& section);
+  static CameraRig read(const Config& section, const Robot& robot);
 };
 
 }  // namespace tvla

@@ -52,15 +52,15 @@ struct EpisodeWriter {
     if (check) check->require_match(episode, motion);
     std::optional<DenseWriter> dense;
     if (settings.dense) dense.emplace(folder, id, motion, settings.rules.grid, made_from);
-    for (const fs::path& stale : DenseWriter::paths(folder, id)) {
-      if (!dense_is_current) fs::remove(stale);
-    }
     const EpisodeLabels labels =
         label_episode(motion, surface, settings.rules, threads, [&](const LabelledFrame& frame) {
           if (dense) dense->add(frame);
           progress.advance();
         });
     if (dense) dense->commit();
+    for (const fs::path& stale : DenseWriter::paths(folder, id)) {
+      if (!dense && !dense_is_current) fs::remove(stale);
+    }
     write_label_file(path, labels, settings.rules, made_from);
     return {Outcome::Kind::written, sum(labels.coverage)};
   }

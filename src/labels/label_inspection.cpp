@@ -51,7 +51,7 @@ Json describe_files(const std::set<fs::path>& paths, const fs::path& folder) {
   if (paths.empty()) reject("{} holds no labels; run `tvla label`", folder.string());
   const LabelFile first(*paths.begin());
   Metadata shared;
-  for (const char* const key : {"urdf", "meshes", "settings"}) {
+  for (const char* const key : {"urdf", "meshes", "triangles", "settings"}) {
     if (first.metadata().contains(key)) shared[key] = first.metadata().at(key);
   }
   Totals totals;

@@ -76,6 +76,7 @@ Json label_dataset(const Job& job, const DatasetSettings& dataset, SceneSettings
   const RobotSurface surface(scene.robot());
   const fs::path folder = job.labels_folder() / dataset.name;
   claim_folder(folder, "label");
+  const WriteLock lock(folder / fmt::format("shard {}", settings.shard));
   if (settings.shard == 0) {
     write_overlays(scene, surface, settings.rules, settings.overlays, folder / "overlays");
     write_videos(scene, surface, settings, folder);

@@ -55,7 +55,7 @@ LabelSet::LabelSet(const Job& job, const Recording& recording) : files_(std::mak
   for (int episode = 0; episode < std::ssize(recording.episodes()); ++episode) {
     const fs::path& path = files_->paths.emplace_back(episode_path(folder, recording.episodes()[episode].id));
     if (!fs::exists(path)) reject("{} is missing; run `tvla label` on this job, with every shard", path.string());
-    const auto changed = changes(provenance.of(scene.episode(episode)), files_->get(episode)->metadata());
+    const auto changed = known_changes(provenance.of(scene.episode(episode)), files_->get(episode)->metadata());
     if (!changed.empty()) {
       reject("{} is stale: it was made from other {}; run `tvla label` again", path.string(), fmt::join(changed, ", "));
     }

@@ -80,8 +80,8 @@ LabelSettings read_label_settings(const Job& job) {
 }
 
 SceneSettings read_scene_settings(const Job& job, const std::string& dataset) {
-  SceneSettings settings{read_robot(entry_for(job, "robot", dataset)),
-                         CameraRig::read(entry_for(job, "camera", dataset))};
+  SceneSettings settings{read_robot(entry_for(job, "robot", dataset))};
+  settings.camera = CameraRig::read(entry_for(job, "camera", dataset), settings.robot.robot);
   CameraRig& camera = settings.camera;
   if (camera.name.empty()) camera.name = grid_of_model(job).camera;
   return settings;

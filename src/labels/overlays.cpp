@@ -100,8 +100,9 @@ void write_overlay_video(const RecordedScene& scene, const RobotSurface& surface
                          const fs::path& file) {
   constexpr int kFramesPerRead = 32;
   const OverlayPainter painter(scene, episode, surface, rules);
-  fs::create_directories(file.parent_path());
-  VideoWriter video(file, painter.size(), scene.recording().fps(), {"libx264", "crf=23:preset=veryfast"});
+  const AtomicFolder scratch(file);  // never committed: an earlier video stays until this one is whole
+  const fs::path draft = scratch.staging() / file.filename();
+  VideoWriter video(draft, painter.size(), scene.recording().fps(), {"libx264", "crf=23:preset=veryfast"});
   Progress progress("overlay video", painter.length());
   for (int first = 0; first < painter.length(); first += kFramesPerRead) {
     std::vector<int> frames;
@@ -115,6 +116,7 @@ void write_overlay_video(const RecordedScene& scene, const RobotSurface& surface
     }
   }
   video.finish();
+  fs::rename(draft, file);
 }
 
 }  // namespace tvla

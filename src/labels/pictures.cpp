@@ -31,15 +31,21 @@ Image to_image(const cv::Mat& picture) {
 }
 
 // The median difference is the video's noise, since most of a picture stands still.
-cv::Mat changed(const cv::Mat& a, const cv::Mat& b) {
+cv::Mat changed(const cv::Mat& a, const cv::Mat& b, int bleed) {
   constexpr double kLeastChange = 12;  // of 255
+  constexpr double kHalo = 1.0 / 3;    // of the strongest change nearby
   cv::Mat difference;
   cv::absdiff(a, b, difference);
   difference = brightest_channel(difference);
   std::vector<std::uint8_t> values = difference.reshape(1, 1);
   std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
-  const double threshold = std::max(kLeastChange, 4.0 * values[values.size() / 2]);
-  difference.convertTo(difference, CV_8U, 255 / threshold, -127.5);
+  const double noise = std::max(kLeastChange, 4.0 * values[values.size() / 2]);
+  cv::Mat strongest;
+  cv::dilate(difference, strongest, cv::getStructuringElement(cv::MORPH_RECT, {2 * bleed + 1, 2 * bleed + 1}));
+  strongest.convertTo(strongest, CV_32F, bleed > 0 ? kHalo : 0);
+  cv::Mat over_threshold;
+  cv::divide(difference, cv::max(strongest, noise), over_threshold, 1, CV_32F);
+  over_threshold.convertTo(difference, CV_8U, 255, -127.5);
   return difference;
 }
 

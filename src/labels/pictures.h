@@ -14,8 +14,9 @@ namespace tvla {
 cv::Mat to_picture(const Image& frame, const Camera& camera);
 Image to_image(const cv::Mat& picture);
 
-/// From 0 where two pictures are alike, to 255 where they differ by clearly more than their noise.
-cv::Mat changed(const cv::Mat& a, const cv::Mat& b);
+/// From 0 where two pictures are alike, to 255 where they differ by clearly more than their noise. Within `bleed`
+/// pixels of a strong change, a faint one is taken for its halo, and does not count.
+cv::Mat changed(const cv::Mat& a, const cv::Mat& b, int bleed = 0);
 /// 255 on the robot, whether the mask marks it with 1 or with 255, and through a video codec's noise.
 cv::Mat to_mask(const Image& mask);
 

@@ -1,6 +1,7 @@
 #include "labels/pose_settings.h"
 
 #include "core/errors.h"
+#include "kinematics/pose_file.h"
 
 namespace tvla {
 namespace {
@@ -58,7 +59,8 @@ Pose pose_from_row(std::span<const double> row, PoseLayout layout, const std::st
 }
 
 std::optional<Pose> find_pose(const Config& section) {
-  if (const auto file = section.find<fs::path>("file")) return read_pose(*file);
+  if (const auto file = section.find<fs::path>("file"))
+    return PoseFile::read(*file, section.get<std::string>("entry", "")).pose;
   if (section.has("matrix")) return located(section, "matrix", read_rows(section, "matrix"), PoseLayout::matrix);
   const auto position = section.find<std::vector<double>>("position");
   if (position && position->size() != 3) section.reject("position", "must be [x, y, z], in metres");

@@ -3,6 +3,8 @@
 #include <xxhash.h>
 
 #include "core/errors.h"
+#include "kinematics/calibration_names.h"
+#include "tvla/kinematics/mesh.h"
 
 namespace tvla {
 namespace {
@@ -31,18 +33,31 @@ class Hash {
   std::uint64_t state_ = 0;
 };
 
+// glTF, for one, may keep its vertices in other files.
+bool holds_its_triangles(const fs::path& mesh) {
+  const std::string kind = plain_name(mesh.extension().string());
+  return kind == "stl" || kind == "obj" || kind == "dae";
+}
+
 }  // namespace
 
 Provenance::Provenance(const Robot& robot, const LabelRules& rules) {
   Hash urdf;
   Hash meshes;
+  std::optional<Hash> triangles;
   for (const Link& link : robot.links) {
     urdf.each(link.parent, link.motion, link.joint, link.multiplier, link.offset)
         .matrix(link.X_PL.matrix())
         .matrix(link.axis);
     for (const LinkShape& shape : link.shapes) {
       urdf.each(shape.kind).matrix(shape.placement.matrix());
-      if (shape.kind == LinkShape::Kind::mesh) meshes.bytes(MappedFile(shape.file).bytes());
+      if (shape.kind != LinkShape::Kind::mesh) continue;
+      meshes.bytes(MappedFile(shape.file).bytes());
+      if (holds_its_triangles(shape.file)) continue;
+      const Mesh mesh = read_mesh(shape.file);
+      triangles = triangles.value_or(Hash())
+                      .bytes(std::as_bytes(std::span(mesh.vertices)))
+                      .bytes(std::as_bytes(std::span(mesh.triangles)));
     }
   }
   Hash settings;
@@ -50,6 +65,7 @@ Provenance::Provenance(const Robot& robot, const LabelRules& rules) {
                 rules.min_coverage);
   for (const int interval : rules.grid.intervals) settings.each(interval);
   shared_ = {{"urdf", urdf.text()}, {"meshes", meshes.text()}, {"settings", settings.text()}};
+  if (triangles) shared_["triangles"] = triangles->text();
 }
 
 Metadata Provenance::of(const EpisodeScene& scene) const {
@@ -69,6 +85,11 @@ std::vector<std::string> changes(const Metadata& expected, const Metadata& store
     if (!stored.contains(key) || stored.at(key) != value) keys.push_back(key);
   }
   return keys;
+}
+
+std::vector<std::string> known_changes(Metadata expected, const Metadata& stored) {
+  if (!stored.contains("triangles")) expected.erase("triangles");
+  return changes(expected, stored);
 }
 
 }  // namespace tvla

@@ -11,7 +11,8 @@ class Provenance {
   /// Reads every mesh file.
   Provenance(const Robot& robot, const LabelRules& rules);
 
-  /// A hash each of "urdf", "meshes", "joints", "camera" and "settings".
+  /// A hash each of "urdf", "meshes", "joints", "camera" and "settings"; and of "triangles", if a mesh may keep
+  /// them in other files.
   Metadata of(const EpisodeScene& scene) const;
 
  private:
@@ -20,5 +21,8 @@ class Provenance {
 
 /// The keys of `expected` that have another value in `stored`.
 std::vector<std::string> changes(const Metadata& expected, const Metadata& stored);
+
+/// The same, but for "triangles" where `stored` has none, as the labels of the first release do not.
+std::vector<std::string> known_changes(Metadata expected, const Metadata& stored);
 
 }  // namespace tvla

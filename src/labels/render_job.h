@@ -14,7 +14,8 @@ struct RenderRequest {
   fs::path out;
 };
 
-/// `tvla render`. `settings` may hold the keys of `read_urdf_options`, and `entry`, `rectified`, `size` and `resize`.
+/// `tvla render`. `settings` may hold the keys of `read_urdf_options`, and those of `camera.intrinsics` that go with a
+/// file.
 Json run_render(const RenderRequest& request, const Config& settings);
 
 }  // namespace tvla

@@ -16,7 +16,8 @@ void fill_from_calibration(CameraRig& rig, const fs::path& file, const std::stri
     reject("{} is of the camera `{}`, not `{}`; run `tvla calibrate` again", file.string(), fitted, camera);
   }
   rig.poses = CameraPoses{.X_PC = read_pose(file)};
-  if (!rig.intrinsics) rig.intrinsics = Intrinsics{read_camera(file)};
+  const std::array size{stored.get<int>("image_width"), stored.get<int>("image_height")};
+  if (!rig.intrinsics) rig.intrinsics = Intrinsics{read_camera(file, {.size = size})};
 }
 
 }  // namespace

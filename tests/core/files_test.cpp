@@ -59,6 +59,17 @@ TEST(AtomicFolder, ASecondWriterIsRejectedAndTheFirstIsUndisturbed) {
   EXPECT_EQ(read_file(folder / "out/f"), "first");
 }
 
+TEST(AtomicFolder, AWriterThatHasCommittedLeavesTheNextOneAlone) {
+  const test::TemporaryFolder folder;
+  std::optional<AtomicFolder> first(std::in_place, folder / "out");
+  first->commit();
+  AtomicFolder next(folder / "out");
+  write_file(next.staging() / "f", "next");
+  first.reset();
+  next.commit();
+  EXPECT_EQ(read_file(folder / "out/f"), "next");
+}
+
 TEST(AtomicFolder, RacingWritersLeaveOneWritersWholeFolder) {
   const test::TemporaryFolder folder;
   std::atomic<int> commits = 0;
@@ -66,9 +77,11 @@ TEST(AtomicFolder, RacingWritersLeaveOneWritersWholeFolder) {
     while (commits < 20) {
       try {
         AtomicFolder next(folder / "out");
+        if (commits > 0) {
+          EXPECT_EQ(read_file(folder / "out/a"), read_file(folder / "out/b"));
+        }
         for (const char* const name : {"a", "b"}) write_file(next.staging() / name, writer);
         next.commit();
-        EXPECT_EQ(read_file(folder / "out/a") + read_file(folder / "out/b"), writer + writer);
         ++commits;
       } catch (const InputError& error) {
         EXPECT_THAT(error.what(), testing::HasSubstr("another run is writing"));

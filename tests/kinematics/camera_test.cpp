@@ -1,6 +1,6 @@
 #include "tvla/kinematics/camera.h"
 
-#include "support/support.h"
+#include "kinematics/written_file.h"
 #include "tvla/kinematics/pose.h"
 
 namespace tvla::test {
@@ -74,17 +74,6 @@ TEST(CameraFile, ReadsEverySample) {
   EXPECT_NEAR(read_pose(sample_path("calibration/opencv_realsense_handeye/handeye_result_realsense.yaml"))(0, 1),
               0.999703982494103, 1e-9);
 }
-
-class WrittenFile : public testing::Test {
- protected:
-  fs::path file(std::string_view text) {
-    write_file(folder_ / "file", text);
-    return folder_ / "file";
-  }
-
- private:
-  TemporaryFolder folder_;
-};
 
 TEST_F(WrittenFile, BareAndXmlMatricesAreRead) {
   const Camera expected{0, 0, 500, 510, 320, 240};

@@ -62,11 +62,99 @@ TEST(Urdf, BrokenJointsAreNamed) {
 
 TEST(Urdf, BrokenLinksAreNamed) {
   EXPECT_THAT(refusal(link_text("palm", R"(<box size="1 1"/>)")), HasSubstr("palm"));
-  EXPECT_THAT(refusal(R"(<link name="palm"><inertial><mass value="heavy"/></inertial></link>)"), HasSubstr("palm"));
   EXPECT_THAT(refusal(link_text("palm", R"(<mesh filename="gone.stl"/>)")), HasSubstr("gone.stl (link palm)"));
   EXPECT_THAT(refusal(link_text("a") + R"(<xacro:include filename="x"/>)"), HasSubstr("xacro"));
   EXPECT_THAT(refusal(link_text("palm", R"(<box size="80 20 20"/>)")), HasSubstr("millimetres"));
   EXPECT_THAT(refusal("<link"), HasSubstr("not valid XML"));
+}
+
+const std::string kBox = R"(<geometry><box size="1 2 3"/></geometry>)";
+
+std::string link_holding(const std::string& body) { return R"(<link name="a">)" + body + "</link>"; }
+
+TEST(Urdf, WhatIsNeverDrawnCannotSpoilARobot) {
+  for (const char* const unused : {
+           R"(<collision><geometry><capsule radius="1" length="2"/></geometry></collision>)",
+           R"(<Colision><geometry/></Colision>)",
+           R"(<inertial><mass value="heavy"/></inertial>)",
+           R"(<contact><lateral_friction value="1"/></contact><origin xyz="0 0 0"/>)",
+       }) {
+    const std::string visual = "<visual>" + kBox + R"(<material><color rgba="red"/></material></visual>)";
+    const Robot robot = load_text(TemporaryFolder(), link_holding(unused + visual));
+    ASSERT_EQ(robot.links[0].shapes.size(), 1) << unused;
+    EXPECT_EQ(robot.links[0].shapes[0].placement.linear().diagonal(), Eigen::Vector3d(1, 2, 3));
+  }
+}
+
+TEST(Urdf, ALimitNeedsNoEffortOrVelocity) {
+  const Robot robot = load_text(TemporaryFolder(), kTwoLinks + R"(<joint name="j" type="revolute"><parent link="a"/>
+      <child link="b"/><limit lower="-1" upper="2"/><dynamics/></joint>)");
+  EXPECT_EQ(robot.joints.at(0).upper, 2);
+}
+
+TEST(Urdf, AnOriginMayBeAQuaternion) {
+  const Robot robot =
+      load_text(TemporaryFolder(), kTwoLinks + joint_text("fixed", "a", "b", R"(<origin quat_xyzw="0 0 0.6 0.8"/>)"));
+  EXPECT_TRUE(robot.links[1].X_PL.linear().col(0).isApprox(Eigen::Vector3d(0.28, 0.96, 0)));
+}
+
+TEST(Urdf, WhatUrdfdomWouldPassOverIsNamed) {
+  const auto in_visual = [](const std::string& body) { return link_holding("<visual>" + body + "</visual>"); };
+  const auto in_joint = [](std::string_view body) { return kTwoLinks + joint_text("revolute", "a", "b", body); };
+  const std::pair<std::string, const char*> cases[] = {
+      {link_holding("<VISUAL>" + kBox + "</VISUAL>"), "did you mean `visual`"},
+      {link_holding("<appearance>" + kBox + "</appearance>"), "<appearance>"},
+      {link_holding(kBox), "<geometry> is not read inside <link>"},
+      {link_holding(R"(<origin xyz="0 0 1"/>)"), "<origin> is not read inside <link>"},
+      {in_visual("<pose>0 0 1 0 0 0</pose>" + kBox), "<pose>"},
+      {in_visual("<origin>0 0 1</origin>" + kBox), "holds text"},
+      {in_visual(kBox + R"(<geometry><sphere radius="1"/></geometry>)"), "takes only one"},
+      {in_visual(R"(<geometry><box size="1 1 1"/><sphere radius="1"/></geometry>)"), "takes only one"},
+      {in_visual(R"(<geometry><box size="1 1 1" scale="2 2 2"/></geometry>)"), "`scale`"},
+      {in_visual(R"(<geometry><capsule radius="1" length="2"/></geometry>)"), "<capsule>"},
+      {in_joint(R"(<origin xyz="0 0 1"/><origin rpy="0 0 1"/>)"), "takes only one"},
+      {in_joint(R"(<origin pos="0 0 1"/>)"), "`pos`"},
+      {in_joint(R"(<offset xyz="0 0 1"/>)"), "<offset>"},
+  };
+  for (const auto& [body, named] : cases) EXPECT_THAT(refusal(body), HasSubstr(named)) << body;
+}
+
+TEST(Urdf, NoSlipOfOneKeyInANameGoesUnnoticed) {
+  const std::string body = link_text("a", R"(<cylinder radius="1" length="2"/>)", R"(xyz="1 0 0" rpy="0 1 0")") +
+                           link_text("b") + link_text("c") +
+                           joint_text("revolute", "a", "b", R"(<axis xyz="0 0 1"/>)") +
+                           joint_text("revolute", "a", "c", R"(<mimic joint="b_joint" multiplier="2" offset="1"/>)");
+  for (const std::string name : {"visual", "origin", "geometry", "cylinder", "radius", "xyz", "rpy", "axis", "limit",
+                                 "lower", "upper", "mimic", "multiplier", "offset"}) {
+    for (std::size_t at = 0; at + 1 < name.size(); ++at) {
+      std::string swapped = name;
+      std::swap(swapped[at], swapped[at + 1]);
+      for (const std::string& slip : {swapped, std::string(name).erase(at, 1), std::string(name).insert(at, "q")}) {
+        if (slip == name) continue;
+        std::string text = body;
+        for (std::size_t found = 0; (found = text.find(name, found)) != std::string::npos; found += slip.size()) {
+          text.replace(found, name.size(), slip);
+        }
+        EXPECT_THAT(refusal(text), AllOf(HasSubstr(slip), HasSubstr("did you mean `" + name)));
+      }
+    }
+  }
+}
+
+TEST(Urdf, PathsOfAnotherMachineAreFoundAsPackagesAre) {
+  const TemporaryFolder folder;
+  write_file(folder / "meshes/near.stl", "");
+  write_file(folder / "elsewhere/parts/far.stl", "");
+  const auto found = [&](const std::string& name) {
+    const UrdfOptions options{.packages = {{"other", folder / "elsewhere"}}};
+    return load_text(folder, link_text("a", R"(<mesh filename=")" + name + R"("/>)"), options)
+        .links[0]
+        .shapes.at(0)
+        .file;
+  };
+  EXPECT_EQ(found("file:///opt/ws/install/arm/share/arm/meshes/near.stl"), folder / "meshes/near.stl");
+  EXPECT_EQ(found(R"(C:\ws\arm\meshes\near.stl)"), folder / "meshes/near.stl");
+  EXPECT_EQ(found("/opt/ws/install/other/share/other/parts/far.stl"), folder / "elsewhere/parts/far.stl");
 }
 
 TEST(Urdf, PointersOfGitLfsAreNamed) {

@@ -35,10 +35,10 @@ std::uint8_t pattern(const Eigen::Vector3d& p, double mean) {
 }
 
 // The picture, and its mask.
-std::pair<Image, Image> photograph(const BoxTracer& tracer, const Pose& X_WC) {
-  std::pair<Image, Image> pictures{{kCamera.width, kCamera.height}, {kCamera.width, kCamera.height}};
-  for (int pixel = 0; pixel < kCamera.width * kCamera.height; ++pixel) {
-    const Eigen::Vector3d ray = *kCamera.ray({pixel % kCamera.width, pixel / kCamera.width});
+std::pair<Image, Image> photograph(const BoxTracer& tracer, const Pose& X_WC, const Camera& camera = kCamera) {
+  std::pair<Image, Image> pictures{{camera.width, camera.height}, {camera.width, camera.height}};
+  for (int pixel = 0; pixel < camera.width * camera.height; ++pixel) {
+    const Eigen::Vector3d ray = *camera.ray({pixel % camera.width, pixel / camera.width});
     const auto hit = tracer.trace(ray);
     const std::uint8_t shade = hit ? pattern(60 * hit->p_L, 190) : pattern(40 * (X_WC.linear() * ray), 90);
     std::fill_n(&pictures.first.pixels[3 * pixel], 3, shade);
@@ -127,6 +127,32 @@ camera:
   pose: {}
 )",
                                                (recorded().folder / "boxes").string(), spelled(true_pose())));
+}
+
+Overrides BoxArmJob::small_av1_recording() const {
+  const Camera camera = kCamera.resized(96, 72);
+  const Robot& robot = recorded().robot;
+  LeRobotWriter writer(
+      folder_ / "small",
+      {.fps = 20,
+       .columns = {{"observation.state", 4, {"turret_joint", "upper_joint", "fore_joint", "hand_joint"}}},
+       .cameras = {{"front", {camera.width, camera.height}}},
+       .storage = FrameStorage::av1});
+  for (int episode = 0; episode < kEpisodes; ++episode) {
+    EpisodeData data{.task = "wave"};
+    Table& state = data.columns["observation.state"];
+    state.width = 4;
+    for (int frame = 0; frame < kFrames; ++frame) {
+      const std::vector<double> q = joints_at(episode, frame);
+      state.values.insert(state.values.end(), q.begin(), q.end());
+      const BoxTracer tracer(robot, link_poses(robot, q), true_pose());
+      data.frames["front"].push_back(photograph(tracer, true_pose(), camera).first);
+    }
+    writer.add(data);
+  }
+  writer.commit();
+  return {"dataset=null", "dataset.path=" + (folder_ / "small").string(), "dataset.cameras.front=front",
+          "camera.intrinsics.size=[160, 120]"};
 }
 
 Json BoxArmJob::label(Overrides overrides) const {

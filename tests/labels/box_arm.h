@@ -33,6 +33,9 @@ class BoxArmJob : public testing::Test {
   };
   static Difference difference(const PatchFlow& a, const PatchFlow& b, int side = 224);
 
+  /// Overrides for the same motion filmed at 96 x 72, and stored as LeRobot's AV1.
+  Overrides small_av1_recording() const;
+
   static ImageSize frame_size() { return {160, 120}; }
   static Pose true_pose();
   static Pose wrist_mount();

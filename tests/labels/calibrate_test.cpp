@@ -51,6 +51,29 @@ TEST_F(Calibrate, FromMasks) {
   EXPECT_GT(result_["mask_iou"], 0.97);
 }
 
+TEST_F(Calibrate, FromSmallAv1Video) {
+  Overrides overrides = small_av1_recording();
+  overrides.insert(overrides.end(), {"camera.pose=null", "calibrate.candidates=500"});
+  const Json result = run_calibrate_job(job(overrides));
+  const Pose error = true_pose().inverse() * read_pose(result["file"].get<std::string>());
+  RecordProperty("error_mm", fmt::format("{:.1f}", 1000 * error.translation().norm()));
+  RecordProperty("outline_on_edges", result["outline_on_edges"].dump());
+  EXPECT_LT(error.translation().norm(), 0.01);
+  EXPECT_GT(result["outline_on_edges"], 0.5);
+}
+
+TEST_F(Calibrate, RefusesWrongJointsOnSmallAv1Video) {
+  Overrides overrides = small_av1_recording();
+  overrides.insert(overrides.end(),
+                   {"camera.pose=null", "calibrate.candidates=500", "robot.joints.map.fore_joint.offset=0.3"});
+  EXPECT_THAT(rejection([&] { run_calibrate_job(job(overrides)); }), HasSubstr("no pose fits"));
+}
+
+TEST_F(Calibrate, RefusesAWrongFocalLengthThatAWrongDistanceWouldHide) {
+  const Job wrong = job({"camera.pose=null", "calibrate.candidates=500", "camera.intrinsics.fx=125"});
+  EXPECT_THAT(rejection([&] { run_calibrate_job(wrong); }), HasSubstr("times the given one"));
+}
+
 TEST_F(Calibrate, SaysSoWhenTheMotionDoesNotDetermineTheCamera) {
   const auto doubt = [&](const std::string& setting) {
     return rejection([&] { run_calibrate_job(job({setting, "camera.pose=null", "calibrate.candidates=100"})); });

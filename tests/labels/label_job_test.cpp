@@ -59,6 +59,21 @@ TEST_F(LabelJob, ResumesFromWhatAKillLeaves) {
   EXPECT_TRUE(files() == expected);
 }
 
+TEST_F(LabelJob, ASecondRunOfAShardIsRefusedWhileOtherShardsGoOn) {
+  label();
+  const WriteLock running(labels() / "shard 0");
+  EXPECT_THAT(refusal({}), HasSubstr("another run is writing"));
+  EXPECT_EQ(label({"label.shards=2", "label.shard=1"})["episodes_kept"], 1);
+}
+
+TEST_F(LabelJob, ADistortionModelAppliesToAFilesCoefficients) {
+  write_file(folder_ / "lens.yaml", "K: [150, 0, 79.5, 0, 150, 59.5, 0, 0, 1]\nD: [0.1, 0.2, 0.3, 0.4]");
+  expect_same({"camera.intrinsics={fx: 150, cx: 79.5, cy: 59.5, distortion: [0.1, 0.2, 0.3, 0.4], "
+               "distortion_model: fisheye}"},
+              {"camera.intrinsics=null", "camera.intrinsics.file=" + (folder_ / "lens.yaml").string(),
+               "camera.intrinsics.distortion_model=fisheye"});
+}
+
 TEST_F(LabelJob, OneBadEpisodeIsReportedAndTheRestAreWritten) {
   EXPECT_THAT(refusal({"robot.joints.column=glitch", kNames, "label.check=true"}),
               AllOf(HasSubstr("episode 1, frame 10"), HasSubstr("turret_joint")));

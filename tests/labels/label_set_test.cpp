@@ -77,6 +77,40 @@ TEST_F(LabelSetTest, AChangedMeshMakesLabelsStale) {
   EXPECT_THAT(rejection([&] { open(); }), HasSubstr("other meshes;"));
 }
 
+class GltfBase : public BoxArmJob {
+ protected:
+  GltfBase() {
+    std::string urdf = read_file(folder_ / "robot.urdf");
+    const std::string box = R"(<box size="0.16 0.16 0.1"/>)";
+    write_file(folder_ / "robot.urdf", urdf.replace(urdf.find(box), box.size(), R"(<mesh filename="base.gltf"/>)"));
+    write_file(folder_ / "base.gltf", R"({"asset": {"version": "2.0"}, "scene": 0, "scenes": [{"nodes": [0]}],
+        "nodes": [{"mesh": 0}], "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "buffers": [{"uri": "base.bin", "byteLength": 36}], "bufferViews": [{"buffer": 0, "byteLength": 36}],
+        "accessors": [{"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}]})");
+    write_triangle(0.1F);
+    label();
+  }
+
+  void write_triangle(float side) const {
+    const std::array<float, 9> corners{0, 0, 0, side, 0, 0, 0, side, 0};
+    write_file(folder_ / "base.bin", {reinterpret_cast<const char*>(corners.data()), sizeof(corners)});
+  }
+};
+
+TEST_F(GltfBase, AChangedBufferMakesLabelsStale) {
+  write_triangle(0.2F);
+  EXPECT_THAT(rejection([&] { open(); }), HasSubstr("other triangles;"));
+  EXPECT_EQ(label()["episodes_written"], kEpisodes);
+}
+
+TEST_F(GltfBase, LabelsWithNoHashOfTheTrianglesAreAcceptedForTraining) {
+  std::string bytes = read_file(episode_path(labels(), 0));
+  bytes[bytes.find("triangles")] = '_';
+  write_file(episode_path(labels(), 0), bytes);
+  EXPECT_THAT(open().flow(0, 30, 15).mask, testing::Contains(1));
+  EXPECT_EQ(label()["episodes_written"], 1);
+}
+
 TEST_F(LabelSetTest, AStoredSetOfVersionOneStillFitsItsJobAndMeansTheSame) {
   write_file(episode_path(labels(), 0), read_file(source_path("tests/labels/fixtures/episode_000000.safetensors")));
   write_file(calibration_file(job(), "boxes"), read_file(source_path("tests/labels/fixtures/camera.yaml")));

@@ -34,8 +34,7 @@ TEST(Render, OverlapsTheMasksOfRealPhotographs) {
                                        "--pose"};
     for (const double value : pose) arguments.push_back(fmt::to_string(value));
     arguments.emplace_back("--joints");
-    for (const double value :
-         CalibrationFile(recording / fmt::format("joint_state_{}.npy", still)).numbers({""}, {7})) {
+    for (const double value : CalibrationFile(recording / fmt::format("joint_state_{}.npy", still)).numbers("", {7})) {
       arguments.push_back(fmt::to_string(value));
     }
     const CommandResult result = run_tvla(arguments);

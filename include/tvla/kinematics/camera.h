@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace tvla {
 
@@ -29,7 +30,7 @@ struct Camera {
   /// An ideal renderer's camera. The vertical field of view is in radians.
   static Camera from_field_of_view(int width, int height, double fovy);
 
-  /// `model` is a name that ROS or Kalibr uses. Throws InputError, naming `source`, if the coefficients do not fit it.
+  /// `model` is a lens model's usual name. Throws InputError, naming `source`, if the coefficients do not fit it.
   void set_distortion(const std::string& model, std::span<const double> coefficients, const std::string& source);
 
   /// Nothing for a point behind the lens. The pixel may lie outside the image.
@@ -54,12 +55,16 @@ struct Camera {
 };
 
 struct CameraFileOptions {
-  std::string entry;       ///< which camera of a Kalibr chain; needed if there are several
-  bool rectified = false;  ///< The video is rectified: use ROS's projection matrix, and no distortion.
+  std::string entry;             ///< which camera of the file; needed if there are several
+  bool rectified = false;        ///< The video is rectified: use ROS's projection matrix, and no distortion.
+  std::string distortion_model;  ///< in place of the file's, if not empty
+  std::optional<std::vector<double>> distortion;  ///< in place of the file's coefficients
+  std::optional<std::array<int, 2>> size;         ///< width and height at calibration, in place of the file's
 };
 
-/// Reads a ROS calibration or CameraInfo dump, an OpenCV FileStorage (YAML or XML), a Kalibr chain, or a bare 3x3
-/// matrix as text or .npy. The size is 0 by 0 if the file gives none.
+/// Reads a calibration in YAML, JSON, XML, INI or .npz, under the names that docs/calibration.md lists, or a bare 3x3
+/// matrix as text or .npy. The camera is that of the delivered pictures, after any region of interest and binning. Its
+/// size is 0 by 0 if the file gives none. Throws InputError for a key that bears on the camera and cannot be honoured.
 Camera read_camera(const std::filesystem::path& file, const CameraFileOptions& options = {});
 
 }  // namespace tvla

@@ -13,7 +13,10 @@ struct Mesh {
   std::vector<std::array<std::uint32_t, 3>> triangles;  ///< of either winding
 };
 
-/// All the shapes of a link, in its frame. Reads STL, OBJ, COLLADA and glTF.
+/// The triangles of an STL, OBJ, COLLADA or glTF file, before the URDF's scale.
+Mesh read_mesh(const std::filesystem::path& file);
+
+/// All the shapes of a link, in its frame.
 Mesh link_mesh(const Link& link);
 
 /// Merges the vertices within each cube of side `cell`, for a rough mesh that is quick to draw.

@@ -31,8 +31,8 @@ Pose checked_pose(const Eigen::Quaterniond& rotation, const Eigen::Vector3d& pos
 /// The same for a 3x4 or 4x4 matrix, given row by row.
 Pose pose_from_matrix(std::span<const double> rows, const std::string& source);
 
-/// Reads a hand-eye result (easy_handeye, easy_handeye2, or `rotation` and `translation`), or a bare 3x4 or 4x4 matrix
-/// as text or .npy. The pose is returned as stored: these files state neither its axes nor its direction.
+/// Reads a pose under the names that docs/calibration.md lists, or a bare 3x4 or 4x4 matrix as text or .npy. It is
+/// returned in metres, in the frames, axes and direction in which it is stored.
 Pose read_pose(const std::filesystem::path& file);
 
 }  // namespace tvla

@@ -50,8 +50,14 @@ std::optional<std::string> doubt_about(const SearchResult& result) {
   if (fit.support < kLeastSupport) {
     return fmt::format(
         "no pose fits: at best {:.0f}% of the outline lies on an edge. Check that the camera is fixed, and "
-        "the joints' units and order, `camera.flip` and `robot.time_offset`; or raise `calibrate.candidates`",
+        "the joints' units and order, `camera.intrinsics`, `camera.flip` and `robot.time_offset`; or raise "
+        "`calibrate.candidates`",
         100 * fit.support);
+  }
+  if (result.better_zoom) {
+    return fmt::format(
+        "a focal length {:.2f} times the given one fits far better. Correct `camera.intrinsics`, or leave them out",
+        *result.better_zoom);
   }
   if (result.rival > 0) {
     return fmt::format("a pose {:.0f} degrees away fits as well. Move more joints, or give `calibrate.guess`",

@@ -10,6 +10,8 @@ namespace {
 
 constexpr int kMostPartners = 6;
 constexpr int kComparisonSide = 480;  // px
+// How far a codec and its halved colour resolution smear an edge, in the video's pixels.
+constexpr double kBleed = 1.5;
 
 std::vector<const View*> choose_views(const Footage& footage, int most) {
   const auto total = static_cast<int>(footage.views.size());
@@ -35,6 +37,7 @@ Evidence::Evidence(const Footage& footage, const Camera& camera, RobotSurface su
     X_WL_.push_back(view->X_WL);
     if (!footage.has_masks()) pictures.push_back(to_picture(*view->picture, fit_camera(camera, kComparisonSide)));
   }
+  const auto bleed = static_cast<int>(std::ceil(kBleed * kComparisonSide / std::max(camera.width, camera.height)));
   witnesses_.resize(count);
   const auto add = [&](int view, int partner, cv::Mat marks) {
     cv::resize(marks, marks, {camera_.width, camera_.height}, 0, 0, cv::INTER_AREA);
@@ -51,7 +54,7 @@ Evidence::Evidence(const Footage& footage, const Camera& camera, RobotSurface su
     const auto [first, end] = std::ranges::equal_range(views, views[view]->episode, {}, &View::episode);
     const int stride = std::max<int>(1, (end - first) / kMostPartners);
     for (int partner = view + stride; partner < end - views.begin(); partner += stride) {
-      add(view, partner, changed(pictures[view], pictures[partner]));
+      add(view, partner, changed(pictures[view], pictures[partner], bleed));
     }
   }
 }

@@ -40,7 +40,7 @@ std::vector<std::string> matches(const fs::path& pattern) {
 
 // A file has no names for its numbers, so a joint that the settings do not place takes its own place in tree order.
 std::vector<double> read_joints(const fs::path& file, const RobotSettings& settings) {
-  const std::vector<double> numbers = CalibrationFile(file).numbers({""}, {});
+  const std::vector<double> numbers = CalibrationFile(file).numbers("", {});
   std::vector<double> q;
   for (const JointFeed& feed : settings.feeds) {
     const Joint& joint = settings.robot.joints[q.size()];

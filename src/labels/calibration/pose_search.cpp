@@ -12,6 +12,9 @@ namespace {
 
 using std::numbers::pi;
 
+const std::vector<int> kMediumReaches = {8, 8, 6, 6, 6, 4, 4, 4, 4, 3, 3, 3, 3, 2, 2, 2};
+const std::vector<int> kLargeReaches = {10, 8, 8, 6, 6, 6, 6, 5, 5, 5, 5, 5, 5, 5, 5, 5};
+
 // A ball about the space that the robot takes up in the footage.
 struct Workspace {
   Eigen::Vector3d centre;
@@ -97,6 +100,20 @@ void refine(std::vector<OutlineFit>& fits, const Evidence& evidence, const std::
   });
 }
 
+// A wrong focal length is largely made up for by a wrong distance, so a pose can fit passably and be far off.
+std::optional<double> find_better_zoom(const OutlineFit& fit, const Evidence& medium, const Evidence& large,
+                                       int threads) {
+  constexpr double kSameZoom = 0.05;
+  constexpr double kClearlyBetter = 1.25;
+  const auto is_other = [](const Placement& placement) { return std::abs(std::log(placement.zoom)) > kSameZoom; };
+  const Placement rough = fit_outline(medium, fit.placement, {kMediumReaches, true, threads}).placement;
+  if (!is_other(rough)) return std::nullopt;
+  const OutlineFit freed = fit_outline(large, rough, {kLargeReaches, true, threads});
+  if (!is_other(freed.placement) || freed.support < fit.support || kClearlyBetter * freed.residual > fit.residual)
+    return std::nullopt;
+  return freed.placement.zoom;
+}
+
 }  // namespace
 
 SearchResult search_pose(const Footage& footage, const Camera& camera, const Robot& robot,
@@ -122,17 +139,21 @@ SearchResult search_pose(const Footage& footage, const Camera& camera, const Rob
 
   fits = best_distinct(std::move(fits), 8, kSameFit);
   const Evidence medium(footage, camera, RobotSurface(robot, workspace.radius / 80), 160, std::ssize(footage.views));
-  refine(fits, medium, {8, 8, 6, 6, 6, 4, 4, 4, 4, 3, 3, 3, 3, 2, 2, 2}, options);
+  refine(fits, medium, kMediumReaches, options);
 
   fits = best_distinct(std::move(fits), 2, kOtherPose);
-  constexpr int kLargeSide = 480;
-  SearchResult result{.pixel = static_cast<double>(std::max(camera.width, camera.height)) / kLargeSide};
+  // An edge supports the fit within two of these pixels. Enlarged any further, a video's own steps would not.
+  constexpr int kMostEnlargement = 5;
+  const int video_side = std::max(camera.width, camera.height);
+  const int large_side = std::min(480, kMostEnlargement * video_side);
+  SearchResult result{.pixel = static_cast<double>(video_side) / large_side};
   if (fits.size() > 1 && fits[1].overlap > kAsGood * fits[0].overlap)
     result.rival = angle_between(fits[0].placement, fits[1].placement);
   fits.resize(1);
-  const Evidence large(footage, camera, RobotSurface(robot), kLargeSide, std::ssize(footage.views));
-  refine(fits, large, {10, 8, 8, 6, 6, 6, 6, 5, 5, 5, 5, 5, 5, 5, 5, 5}, options);
+  const Evidence large(footage, camera, RobotSurface(robot), large_side, std::ssize(footage.views));
+  refine(fits, large, kLargeReaches, options);
   result.fit = fits.front();
+  if (!options.free_zoom) result.better_zoom = find_better_zoom(result.fit, medium, large, options.threads);
   return result;
 }
 

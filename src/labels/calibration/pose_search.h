@@ -17,6 +17,8 @@ struct SearchResult {
   double pixel = 1;  ///< The fit's unit of length in the image, in the footage's pixels.
   /// rad: how far away another pose lies that explains the footage as well; 0 if there is none.
   double rival = 0;
+  /// The factor on the given focal length that explains the footage clearly better, if there is one.
+  std::optional<double> better_zoom;
 };
 
 /// Tries many poses on small pictures of a rough robot, and fits ever fewer of them on ever larger pictures.
