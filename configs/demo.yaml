@@ -32,6 +32,9 @@ job:
     workers: 0
     steps: 2500
     batch: 48
+    # Neither a word nor a colour alone tells the goal, so their match has a weak gradient at first. With one draw of noise
+    # for each picture it is drowned, and on some seeds never learnt.
+    draws: 3
   eval:
     device: cpu
     threads: 1
@@ -48,4 +51,4 @@ policies:
     history: {kind: temporal_flow, decoder_width: 64}
   stream:
     history: {kind: stream}
-    train: {batch: 32}  # windows; with 16, some seeds learn the colours too late
+    train: {batch: 32, draws: 1}  # a window of five units already has five draws

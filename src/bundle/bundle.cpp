@@ -91,7 +91,6 @@ void require_room_for_bundle(const fs::path& folder) {
 
 void write_bundle(const fs::path& folder, const PolicySpec& spec, const Tokenizer& tokenizer,
                   const std::function<Tensor(const ParameterInfo&)>& value, DataType storage, const Json& training) {
-  require_room_for_bundle(folder);
   check_vocabulary(spec, tokenizer, folder);
   const std::vector<ParameterInfo> parameters = list_parameters(spec.model, spec.history->needs());
   std::vector<ArrayInfo> arrays;
@@ -99,7 +98,8 @@ void write_bundle(const fs::path& folder, const PolicySpec& spec, const Tokenize
   for (const ParameterInfo& parameter : parameters)
     arrays.push_back({parameter.name, storage_of(parameter, storage), parameter.shape});
 
-  AtomicFolder bundle(folder);
+  AtomicFolder bundle(folder);  // first, so that no other writer comes between the check and the commit
+  require_room_for_bundle(folder);
   write_file(bundle.staging() / kSpecFile, to_yaml(spec.with({}).to_json()));  // `with` checks what `open` will
   write_file(bundle.staging() / kTokenizerFile, tokenizer.model());
   if (!training.is_null()) write_file(bundle.staging() / kTrainingFile, training.dump() + "\n");

@@ -42,7 +42,8 @@ View view_of(std::string_view camera) {
   const std::string last = lower_case(last_word(camera));
   if (std::ranges::count(kBaseViews, last) > 0) return View::base;
   const std::string words = words_of(camera);
-  const bool is_wrist = has_any(words, {"wrist", "gripper", " hand ", "handeye", "handcam", "inhand"}) ||
+  const bool is_wrist = has_any(words, {"wrist", "gripper", "in hand", "inhand", "hand cam", "handcam", "hand eye",
+                                        "handeye", "hand image"}) ||
                         std::ranges::count(kOtherWristNames, last) > 0 ||
                         has_any(words, {" observation left camera ", " observation right camera "});
   if (!is_wrist) return View::other;

@@ -79,11 +79,11 @@ Json export_bundle(const ExportOptions& options) {
     reject("{} cannot express the policy in {}:\n  - {}", project, options.bundle.string(),
            fmt::join(obstacles, "\n  - "));
   }
+  AtomicFolder folder(options.out);  // first, so that no other writer comes between the check and the commit
   if (fs::exists(options.out) && !(fs::is_directory(options.out) && fs::is_empty(options.out))) {
     reject("{} already exists; remove it, or give --out a new folder", options.out.string());
   }
 
-  AtomicFolder folder(options.out);
   Json result = {{"checkpoint", options.out.string()}};
   result.update(is_lerobot ? write_lerobot_settings(folder.staging(), spec, options.frame_size)
                            : write_openpi_settings(folder.staging(), spec));

@@ -33,7 +33,7 @@ TEST(Thumbnail, HonoursTheOrderOfChannels) {
 class SwappedCameras : public testing::Test {
  protected:
   static PictureSummary summary_of(const Image& image) {
-    return PictureSummary::of(std::array{thumbnail_of(image.view())});
+    return PictureSummary::of(std::vector(1, thumbnail_of(image.view())));
   }
 
   void act(const Image& front, const Image& wrist, const Overrides& overrides = {}) {

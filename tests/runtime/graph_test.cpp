@@ -60,7 +60,7 @@ TEST_P(Graphs, ReplayAsEagerExecutionForRolloutsThatShareThemAndAreAllRecordedAt
 
 INSTANTIATE_TEST_SUITE_P(Histories, Graphs,
                          testing::Values("history={kind: none}", "history={kind: temporal_flow}",
-                                         "history={kind: temporal_flow, queries: false, camera: wrist}",
+                                         "history={kind: temporal_flow, queries: false}",
                                          "history={kind: stream, frames: 3}",
                                          "history={kind: stream, frames: 3, cache: flush, causal_units: true}"));
 

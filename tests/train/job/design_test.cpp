@@ -1,9 +1,11 @@
 // What a job decides about its cameras and numbers, as a dry run tells it.
 
 #include "bundle/bundle.h"
+#include "data/recording.h"
 #include "eval/eval_job.h"
 #include "labels/label_settings.h"
 #include "train/job/workshop.h"
+#include "tvla/error.h"
 
 namespace tvla::test {
 namespace {
@@ -209,6 +211,60 @@ TEST_F(EvaluationOfOtherData, RefusesAnotherUnit) {
 TEST_F(EvaluationOfOtherData, RefusesSwappedCameras) {
   EXPECT_THAT(refusal_of({.inverts_second_camera = true}, {"dataset.cameras={front: wrist, wrist: front}"}),
               HasSubstr("swapped"));
+}
+
+struct SampleCamera {
+  CameraSpec spec;
+  std::vector<Image> later_frames;
+};
+
+/// Summarised from the first half of an episode, and tried on every eighth frame of the second half.
+SampleCamera sample_camera(const std::string& dataset, const std::string& column, int episode) {
+  const Recording recording({.path = sample_path("datasets/" + dataset),
+                             .name = dataset,
+                             .episodes = {episode},
+                             .cameras = {{.name = "camera", .column = column}}});
+  const int half = recording.episodes()[0].length / 2;
+  SampleCamera camera{{.name = column}};
+  std::vector<Thumbnail> thumbnails(32);
+  for (int i = 0; i < 32; ++i) thumbnails[i] = thumbnail_of(recording.frame(0, 0, i * half / 32).view());
+  camera.spec.pictures = PictureSummary::of(thumbnails);
+  for (int i = 0; i < 24; ++i) camera.later_frames.push_back(recording.frame(0, 0, half + 8 * i));
+  return camera;
+}
+
+/// Of 24 pairs of frames, under light that is `gain` times as bright.
+int count_refusals(const SampleCamera& first, const SampleCamera& second, double gain, bool swapped) {
+  int refusals = 0;
+  for (std::size_t frame = 0; frame < first.later_frames.size(); ++frame) {
+    std::array images{first.later_frames[frame], second.later_frames[frame]};
+    for (Image& image : images) {
+      for (std::uint8_t& value : image.pixels) value = static_cast<std::uint8_t>(std::min(255.0, gain * value));
+    }
+    const std::array views{images[swapped ? 1 : 0].view(), images[swapped ? 0 : 1].view()};
+    try {
+      require_unswapped(std::array{first.spec, second.spec}, std::array{views.data(), &views[1]});
+    } catch (const InputError&) {
+      ++refusals;
+    }
+  }
+  return refusals;
+}
+
+TEST(Cameras, OfTheSampleDatasetsAreRefusedOnlyWhenSwapped) {
+  SKIP_WITHOUT_SAMPLES();
+  const std::array cameras{sample_camera("v21_franka_sim", "video.base_view", 2),
+                           sample_camera("v21_franka_sim", "video.ego_view", 2),
+                           sample_camera("v30_droid", "observation.image.exterior_image_2_left", 0)};
+  int caught = 0;
+  for (std::size_t i = 0; i < cameras.size(); ++i) {
+    const SampleCamera& next = cameras[(i + 1) % cameras.size()];
+    for (const double gain : {0.5, 0.75, 1.0, 1.25, 1.5}) EXPECT_EQ(count_refusals(cameras[i], next, gain, false), 0);
+    const int refusals = count_refusals(cameras[i], next, 1, true);
+    RecordProperty("swaps_caught_" + std::to_string(i), refusals);
+    caught += refusals;
+  }
+  EXPECT_GT(caught, 3 * 24 / 2);
 }
 
 }  // namespace

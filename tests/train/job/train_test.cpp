@@ -200,7 +200,7 @@ TEST(Train, NeverTakesOverWhatIsNotItsOwn) {
   EXPECT_THAT(rejection([&] {
                 workshop.train("out", {"dataset.cameras={front: wrist, wrist: front}", "policy.wrist_cameras=wrist"});
               }),
-              HasSubstr("`dataset.cameras.0.front.column` was different"));
+              HasSubstr("`dataset.0.cameras.front.column` was different"));
   {
     const RunFolder held(workshop.job("out"), /*restart=*/false, /*resumes=*/true);
     EXPECT_THAT(rejection([&] { workshop.train("out"); }), HasSubstr("another run"));
