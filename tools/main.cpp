@@ -5,6 +5,7 @@
 #include "command.h"
 #include "core/errors.h"
 #include "core/log.h"
+#include "core/messages.h"
 #include "terminal.h"
 
 namespace tvla {
@@ -89,7 +90,7 @@ int main(int argc, char** argv) {
     tvla::logger().error("{}", error.what());
     return tvla::kBadInput;
   } catch (const std::exception& error) {
-    tvla::logger().error("{}", error.what());
+    tvla::logger().error("{}", tvla::message_of(error));
     return tvla::kFailure;
   }
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "core/messages.h"
 
 namespace tvla {
 namespace {
@@ -54,7 +55,7 @@ bool Planner::work() {
   } catch (const InvalidActions& problem) {
     report(Status::invalid_actions, problem.what());
   } catch (const std::exception& problem) {
-    report(Status::worker_failed, problem.what());
+    report(Status::worker_failed, message_of(problem));
   } catch (...) {
     report(Status::worker_failed, "the policy threw something that is not a std::exception");
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/messages.h"
 #include "core/random.h"
 #include "tvla/error.h"
 
@@ -89,7 +90,7 @@ PlayedEpisode play_episode(Environment& environment, Agent& agent, const Episode
   } catch (const InputError&) {
     throw;
   } catch (const std::exception& error) {
-    played.log.error = error.what();
+    played.log.error = message_of(error);
   }
   played.clip.instruction = played.log.instruction;
   played.clip.success = played.log.success;

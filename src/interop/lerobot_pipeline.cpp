@@ -5,6 +5,38 @@
 #include "core/errors.h"
 
 namespace tvla {
+namespace {
+
+// Of all the steps that tvla reproduces.
+constexpr std::string_view kKeys[] = {"rename_map",
+                                      "crop_params_dict",
+                                      "resize_size",
+                                      "enabled",
+                                      "exclude_joints",
+                                      "action_names",
+                                      "eps",
+                                      "features",
+                                      "norm_map",
+                                      "normalize_observation_keys",
+                                      "max_state_dim",
+                                      "task_key",
+                                      "include_state_in_prompt",
+                                      "max_length",
+                                      "padding_side",
+                                      "padding",
+                                      "truncation",
+                                      "tokenizer_name"};
+
+void require_known_keys(const Json& config, const std::string& step, const std::string& source) {
+  for (const auto& [key, value] : config.items()) {
+    if (value.is_null() || std::ranges::count(kKeys, key) > 0) continue;
+    reject(
+        "{}: tvla does not know the setting `{:.100}` of the step `{}`; if it has no bearing on the actions, remove it",
+        source, key, step);
+  }
+}
+
+}  // namespace
 
 Pipeline::Pipeline(const fs::path& file, std::span<const std::string_view> known) : source_(file.string()) {
   const Json document = read_json(file);
@@ -19,6 +51,7 @@ Pipeline::Pipeline(const fs::path& file, std::span<const std::string_view> known
              name, fmt::join(known, ", "));
     }
     ++next;
+    require_known_keys(step.value("config", Json::object()), name, source_);
     steps_[name] = step;
   }
 }

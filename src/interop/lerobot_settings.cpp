@@ -172,7 +172,33 @@ Resize read_resize(const Json& config, const Pipeline& before, int side) {
   return size.is_null() ? Resize::bilinear : Resize::antialiased;
 }
 
+// Every key that LeRobot 0.4 to 0.7 writes. Each is read, or is repeated by a processor, or has no bearing on the
+// actions.
+void require_known_settings(const Json& config, const std::string& source) {
+  static const std::regex known(
+      "type|n_obs_steps|(in|out)put_features|device|dtype|use_amp|use_peft|push_to_hub|repo_id|private|tags|license|"
+      "pretrained_.*|trust_remote_code|(paligemma|action_expert)_variant|chunk_size|n_action_steps|"
+      "max_(state|action)_dim|num_inference_steps|time_sampling_.*|(min|max)_period|use_(relative|delta)_actions|"
+      "(relative|delta)_exclude_joints|action_feature_names|rtc_config|rtc_training_max_delay|image_resolution|"
+      "empty_cameras|tokenizer_max_length|text_tokenizer_name|normalization_mapping|gradient_checkpointing|compile_.*|"
+      "freeze_vision_encoder|train_expert_only|optimizer_.*|scheduler_.*|use_(visual|proprioceptive)_memory|memory_.*");
+  constexpr std::size_t kLongestKey = 100;
+  for (const auto& [key, value] : config.items()) {
+    if (value.is_null() || (key.size() <= kLongestKey && std::regex_match(key, known))) continue;
+    reject("{}: tvla does not know the setting `{:.100}`; if it has no bearing on the actions, remove it", source, key);
+  }
+  if (const Json delay = config.value("rtc_training_max_delay", Json(0)); !delay.is_null() && delay != 0) {
+    reject(
+        "{}: `rtc_training_max_delay` is {}, and tvla cannot give the policy the leading actions that it was trained "
+        "with. Set it to 0 to join chunks by tvla's guidance instead",
+        source, delay.dump());
+  }
+}
+
 void require_plain_inputs(const Pipeline& before) {
+  if (before.setting(kPromptStep, "include_state_in_prompt", true) != true)
+    reject("{}: `include_state_in_prompt` is false, which makes a prompt that tvla does not reproduce",
+           before.source());
   if (before.setting(kNormalizeStep, "norm_map", Json::object()).value("VISUAL", "IDENTITY") != "IDENTITY") {
     reject("{}: `norm_map.VISUAL` normalises images, which pi0.5 does not do", before.source());
   }
@@ -205,6 +231,7 @@ void require_plain_pi05(const Json& config, const std::string& source) {
 PolicySpec read_lerobot_settings(const fs::path& folder, const ModelConfig& sizes, const ImportOptions& options) {
   const std::string source = (folder / "config.json").string();
   const Json config = read_json(source);
+  require_known_settings(config, source);
   const int side = sizes.vision.image_size;
   if (config.at("image_resolution") != Json{side, side} || config.at("max_action_dim") != sizes.action_width) {
     reject(

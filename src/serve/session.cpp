@@ -2,6 +2,7 @@
 
 #include "core/errors.h"
 #include "core/log.h"
+#include "core/messages.h"
 #include "serve/client/protocol.h"
 #include "serve/client/wire_writer.h"
 
@@ -46,9 +47,9 @@ std::optional<Reply> Session::answer(std::string_view message) {
   } catch (const InputError& error) {
     return refuse(std::string(kBadRequest) + printable(error.what()));
   } catch (const std::exception& error) {
-    logger().error("a call failed: {}", printable(error.what()));
+    logger().error("a call failed: {}", printable(message_of(error)));
     const bool is_in_actions = dynamic_cast<const InvalidActions*>(&error) != nullptr;
-    return refuse(std::string(is_in_actions ? kInvalidActions : "") + printable(error.what()));
+    return refuse(std::string(is_in_actions ? kInvalidActions : "") + printable(message_of(error)));
   }
 }
 

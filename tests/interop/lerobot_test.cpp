@@ -94,6 +94,10 @@ TEST_F(LeRobot, RefusesSettingsThatItWouldNotReproduce) {
   const std::tuple<std::string, std::string, Json, std::string> faults[] = {
       {"config.json", "/type", "pi0", "`type`"},
       {"config.json", "/use_visual_memory", true, "use_visual_memory"},
+      {"config.json", "/rtc_training_max_delay", 5, "rtc_training_max_delay"},
+      {"config.json", "/discrete_state_input", false, "discrete_state_input"},
+      {"policy_preprocessor.json", "/steps/3/config/clip", 1, "`clip`"},
+      {"policy_preprocessor.json", "/steps/4/config/include_state_in_prompt", false, "include_state_in_prompt"},
       {"config.json", "/max_period", 10, "max_period"},
       {"config.json", "/image_resolution/0", 448, "image_resolution"},
       {"config.json", "/chunk_size", "fifty", "JSON"},

@@ -1,6 +1,7 @@
 // Each op as a policy runs it on the test's device, against its plain definition on the CPU, on widths that fill no
 // vector.
 
+#include "core/messages.h"
 #include "gpu/emulated_gpu.h"
 #include "ops/norms.h"
 #include "ops/packing.h"
@@ -51,6 +52,16 @@ class Fused : public testing::TestWithParam<at::ScalarType> {
   std::uint64_t seed_ = 0;
   Tensors results_;
 };
+
+TEST(Messages, LeaveOutLibTorchsStackTrace) {
+  try {
+    at::ones(2).add(at::ones(3));
+    FAIL() << "the sizes were accepted";
+  } catch (const std::exception& error) {
+    EXPECT_THAT(error.what(), testing::HasSubstr("frame #"));
+    EXPECT_THAT(message_of(error), testing::EndsWith("at non-singleton dimension 0"));
+  }
+}
 
 TEST_P(Fused, NormsAndUpdates) {
   expect_same([&] {

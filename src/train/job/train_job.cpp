@@ -3,6 +3,7 @@
 #include "core/dimensions.h"
 #include "core/errors.h"
 #include "core/log.h"
+#include "core/messages.h"
 #include "core/progress.h"
 #include "train/cores.h"
 #include "train/job/data_checks.h"
@@ -155,7 +156,7 @@ class Run {
     if (settings_.schedule.finished(position_.step, position_.seconds)) export_bundle();
     if (ranks_.leads()) logger().info("the run is saved at step {}", position_.step);
   } catch (const std::exception& error) {
-    logger().error("the run could not be saved: {}", error.what());
+    logger().error("the run could not be saved: {}", message_of(error));
   }
 
   /// Returns whether it was stopped before the end.
