@@ -27,6 +27,7 @@ RECIPE = (
     "job.train.batch=32",
     "policies.stream.train.batch=16",
     "train.steps=1200",
+    "train.draws=1",
     "train.precision=auto",
     "eval.episodes=100",
     "eval.samples=128",
@@ -164,7 +165,7 @@ class Study:
         """Returns the bundle that every model starts from: as in the papers, a trained single-frame policy."""
         demo = self.folder / "base"
         if not (demo / "report.html").exists():
-            self.tvla(["demo", "--out", demo], ["run=[none]"])
+            self.tvla(["demo", "--out", demo], ["run=[none]", "train.draws=1"])
         return demo / "none/bundle"
 
     def train(self, name: str, seed: int) -> tuple[Path, list[str]]:
