@@ -7,14 +7,26 @@
 namespace tvla {
 namespace {
 
-// A change of light or of scene moves a picture away from every camera's usual ones, which is no swap. So a picture
-// must be both ordinary for the other camera, and far from ordinary for its own.
-bool is_plainly_of(const CameraSpec& other, const CameraSpec& own, const Thumbnail& picture) {
-  constexpr double kOrdinary = 2;  // deviations
-  constexpr double kMargin = 2;
-  if (other.pictures.mean.empty() || own.pictures.mean.empty()) return false;
-  const double to_other = other.pictures.distance_to(picture);
-  return to_other < kOrdinary && own.pictures.distance_to(picture) > kMargin * std::max(to_other, 1.0);
+/// Another camera whose usual pictures a picture is like.
+struct Likeness {
+  std::size_t camera = 0;
+  double distance = 0;  // deviations
+};
+
+/// The nearest camera, if that is clearly nearer than the picture's `own`.
+std::optional<Likeness> likelier_source(std::span<const CameraSpec> cameras, std::size_t own,
+                                        const ImageView& picture) {
+  constexpr double kMargin = 1.5;
+  if (cameras[own].pictures.mean.empty()) return std::nullopt;
+  const Thumbnail thumbnail = thumbnail_of(picture);
+  const double to_own = cameras[own].pictures.distance_to(thumbnail);
+  Likeness nearest{own, to_own};
+  for (std::size_t other = 0; other < cameras.size(); ++other) {
+    if (cameras[other].pictures.mean.empty()) continue;
+    const double distance = cameras[other].pictures.distance_to(thumbnail);
+    if (distance < nearest.distance) nearest = {other, distance};
+  }
+  return to_own > kMargin * std::max(nearest.distance, 1.0) ? std::optional(nearest) : std::nullopt;
 }
 
 }  // namespace
@@ -58,16 +70,22 @@ std::optional<Image> CameraSpec::shrunk_as_recorded(const ImageView& frame, int 
 }
 
 void require_unswapped(std::span<const CameraSpec> cameras, std::span<const ImageView* const> pictures) {
-  std::vector<std::string> findings;
+  std::vector<std::optional<Likeness>> sources(cameras.size());
   for (std::size_t i = 0; i < cameras.size(); ++i) {
-    if (pictures[i] == nullptr || cameras[i].pictures.mean.empty()) continue;
-    const Thumbnail picture = thumbnail_of(*pictures[i]);
-    const auto source = std::ranges::find_if(
-        cameras, [&](const CameraSpec& other) { return is_plainly_of(other, cameras[i], picture); });
-    if (source != cameras.end())
-      findings.push_back(fmt::format("`{}` shows what `{}` did in training", cameras[i].name, source->name));
+    if (pictures[i] != nullptr) sources[i] = likelier_source(cameras, i, *pictures[i]);
   }
-  if (findings.size() < 2) return;
+  // In another light or scene, any picture may be nearest to the camera that varies most. That is no swap: in one, that
+  // camera's picture is out of place too, and at least one picture is ordinary for the camera that it came from.
+  constexpr double kOrdinary = 2;  // deviations
+  std::vector<std::string> findings;
+  bool is_the_same_scene = false;
+  for (std::size_t i = 0; i < cameras.size(); ++i) {
+    if (!sources[i] || !sources[sources[i]->camera]) continue;
+    findings.push_back(
+        fmt::format("`{}` shows what `{}` did in training", cameras[i].name, cameras[sources[i]->camera].name));
+    is_the_same_scene = is_the_same_scene || sources[i]->distance < kOrdinary;
+  }
+  if (findings.size() < 2 || !is_the_same_scene) return;
   reject("the cameras are swapped: {}. If they are right as they are, set the policy's `check_cameras` to false",
          fmt::join(findings, ", and "));
 }

@@ -256,15 +256,11 @@ TEST(Cameras, OfTheSampleDatasetsAreRefusedOnlyWhenSwapped) {
   const std::array cameras{sample_camera("v21_franka_sim", "video.base_view", 2),
                            sample_camera("v21_franka_sim", "video.ego_view", 2),
                            sample_camera("v30_droid", "observation.image.exterior_image_2_left", 0)};
-  int caught = 0;
   for (std::size_t i = 0; i < cameras.size(); ++i) {
     const SampleCamera& next = cameras[(i + 1) % cameras.size()];
     for (const double gain : {0.5, 0.75, 1.0, 1.25, 1.5}) EXPECT_EQ(count_refusals(cameras[i], next, gain, false), 0);
-    const int refusals = count_refusals(cameras[i], next, 1, true);
-    RecordProperty("swaps_caught_" + std::to_string(i), refusals);
-    caught += refusals;
+    EXPECT_EQ(count_refusals(cameras[i], next, 1, true), 24);
   }
-  EXPECT_GT(caught, 3 * 24 / 2);
 }
 
 }  // namespace
