@@ -74,7 +74,7 @@ RunFolder::RunFolder(const Job& job, bool restart, bool resumes) : home_(run_fol
   lock(lock_.get(), home_);
 
   if (!list_checkpoints(home_ / kRestart).empty()) move_run(home_ / kRestart, home_);
-  if (restart && !resumes) {
+  if (restart && !resumes && !list_checkpoints(home_).empty()) {
     path_ /= kRestart;
   } else {
     fs::remove_all(home_ / kRestart);

@@ -54,15 +54,39 @@ Json fixed_policy(PolicySpec spec) {
 
 Json fixed_reading(const Recording& recording) {
   const DatasetSettings& settings = recording.settings();
+  Json sizes = Json::object();
+  for (const RecordedCamera& camera : recording.cameras()) sizes[camera.name] = {camera.size.width, camera.size.height};
   Json cameras = Json::object();
   for (const CameraSettings& camera : settings.cameras) {
     cameras[camera.name] = {{"column", camera.column},
                             {"flip", name_of(*camera.flip, kFlips)},
                             {"order", name_of(*camera.order, kChannelOrders)}};
   }
-  return {{"weight", settings.weight}, {"instruction", settings.instruction.value_or("")},
-          {"cameras", cameras},        {"state", settings.state},
-          {"action", settings.action}, {"action_offset", recording.conventions().action_offset}};
+  return {{"weight", settings.weight},
+          {"instruction", settings.instruction.value_or("")},
+          {"cameras", cameras},
+          {"state", settings.state},
+          {"action", settings.action},
+          {"sizes", sizes},
+          {"action_offset", recording.conventions().action_offset}};
+}
+
+/// Empty if a frame is damaged.
+std::vector<int> first_pictures(const Recording& recording, int episode) try {
+  std::vector<int> values;
+  for (int camera = 0; camera < std::ssize(recording.cameras()); ++camera) {
+    for (const double value : thumbnail_of(recording.frame(episode, camera, 0).view()))
+      values.push_back(std::lround(value));
+  }
+  return values;
+} catch (const InputError&) {
+  return {};
+}
+
+bool look_alike(std::span<const int> then, std::span<const int> now) {
+  constexpr int kRounding = 2;  // grey levels
+  return then.empty() || now.empty() ||
+         std::ranges::equal(then, now, [](int a, int b) { return std::abs(a - b) <= kRounding; });
 }
 
 RunIdentity::Episode identity_of(const Corpus& corpus, const CorpusEpisode& episode) {
@@ -70,7 +94,10 @@ RunIdentity::Episode identity_of(const Corpus& corpus, const CorpusEpisode& epis
   std::uint64_t rest = hash(episode.states.values);
   for (const std::string& task : recording.episodes()[episode.index].tasks) rest = hash(task, rest);
   for (int frame = 0; frame < episode.length; ++frame) rest = hash(recording.instruction(episode.index, frame), rest);
-  return {fingerprint_of(episode), rest};
+  constexpr int kPictured = 8;  // episodes; a frame of every one would take minutes in a large dataset
+  return {.fingerprint = fingerprint_of(episode),
+          .rest = rest,
+          .pictures = episode.index < kPictured ? first_pictures(recording, episode.index) : std::vector<int>()};
 }
 
 // Version 1 had the policy's keys at its top, the digests under `train`, and only some facts of each dataset.
@@ -104,6 +131,18 @@ std::optional<std::string> first_change(const Json& then, const Json& now) {
   std::string key = changes[0]["path"].get<std::string>().substr(1);
   std::ranges::replace(key, '/', '.');
   return key;
+}
+
+/// Whether the dataset lists the episode at all, whole or not.
+bool is_listed(DatasetSettings dataset, std::int64_t episode) {
+  dataset.episodes.clear();
+  dataset.cameras.clear();
+  dataset.without_cameras = true;
+  dataset.skip_bad_episodes = true;
+  const Recording recording(dataset);
+  return std::ranges::count(recording.episodes(), episode, &Episode::id) +
+             std::ranges::count(recording.skipped(), episode, &BadEpisode::id) >
+         0;
 }
 
 bool can_be_read(DatasetSettings dataset, std::int64_t episode) try {
@@ -144,10 +183,12 @@ bool require_same_episodes(const RunIdentity& then, const RunIdentity& now, cons
         reject_change(source, fmt::format("`dataset` had other actions, states or instructions for episode {} of {}",
                                           id, settings.name));
       }
+      if (!look_alike(stored->second.pictures, episode.pictures))
+        reject_change(source, fmt::format("`dataset` had other pictures for episode {} of {}", id, settings.name));
     }
     for (const std::int64_t id : std::views::keys(then.episodes[dataset])) {
       if (now.episodes[dataset].contains(id)) continue;
-      if (can_be_read(settings, id))
+      if (can_be_read(settings, id) || !is_listed(settings, id))
         reject_change(source, fmt::format("`dataset` also had episode {} of {}", id, settings.name));
       logger().warn("the run goes on without episode {} of {}, which can no longer be read", id, settings.name);
       lacks_some = true;
@@ -189,7 +230,7 @@ RunIdentity RunIdentity::read(const Json& stored) try {
   identity.settings["train"] = with_todays_defaults(identity.settings.at("train"));
   for (const Json& dataset : stored.value("episodes", Json::array())) {
     auto& episodes = identity.episodes.emplace_back();
-    for (const Json& row : dataset) episodes[row.at(0)] = {row.at(1), row.at(2), row.at(3)};
+    for (const Json& row : dataset) episodes[row.at(0)] = {row.at(1), row.at(2), row.at(3), row.at(4)};
   }
   return identity;
 } catch (const Json::exception& error) {
@@ -200,7 +241,8 @@ Json RunIdentity::to_json() const {
   Json json = {{"identity_version", version}, {"settings", settings}};
   for (const auto& dataset : episodes) {
     Json rows = Json::array();
-    for (const auto& [id, episode] : dataset) rows.push_back({id, episode.fingerprint, episode.rest, episode.held_out});
+    for (const auto& [id, episode] : dataset)
+      rows.push_back({id, episode.fingerprint, episode.rest, episode.held_out, episode.pictures});
     json["episodes"].push_back(std::move(rows));
   }
   return json;

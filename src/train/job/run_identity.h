@@ -18,6 +18,9 @@ struct RunIdentity {
     std::uint64_t fingerprint = 0;
     std::uint64_t rest = 0;  ///< A hash of its states and instructions.
     bool held_out = false;
+    /// For a dataset's first few episodes, the thumbnails of each camera's first frame. Decoders may round differently,
+    /// so pictures cannot be hashed.
+    std::vector<int> pictures;
   };
 
   /// With the hashes of an older version, it serves to compare with an identity that was stored then.

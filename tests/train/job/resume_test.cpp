@@ -115,6 +115,16 @@ TEST_F(ResumeWithKeptStatistics, RefusesOtherInstructions) {
   EXPECT_THAT(refusal(), HasSubstr("other actions, states or instructions"));
 }
 
+TEST_F(ResumeWithKeptStatistics, RefusesOtherPictures) {
+  workshop_.record("data", {.inverts_second_camera = true});
+  EXPECT_THAT(refusal(), HasSubstr("other pictures"));
+}
+
+TEST_F(ResumeWithKeptStatistics, RefusesAShorterDataset) {
+  workshop_.record("data", {.episodes = 3});
+  EXPECT_THAT(refusal(), HasSubstr("also had episode 3"));
+}
+
 TEST_F(ResumeWithKeptStatistics, RefusesToDropAnEpisodeThatIsWhole) {
   EXPECT_THAT(refusal("dataset.episodes=[0, 1, 3]"), HasSubstr("also had episode 2"));
 }
