@@ -54,7 +54,7 @@ def save(folder: Path) -> None:
     actions = {"fp32": peer.replay(policy, processors, observations)}
     network = policy.model.paligemma_with_expert
     network.paligemma.lm_head = network.gemma_expert.lm_head = None  # unused, and converting them takes memory
-    network.to_bfloat16_for_selected_params("bfloat16")
+    network.to_bfloat16_for_selected_params(torch.bfloat16)
     actions["bf16"] = peer.replay(policy, processors, observations)
     save_file(actions, folder / "actions.safetensors")
 

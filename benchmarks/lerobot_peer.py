@@ -1,6 +1,6 @@
 """LeRobot's pi0.5 as a peer: built at any size with random weights, and run with no downloads.
 
-Needs `pip install "lerobot[pi]==0.6.1" sentencepiece`.
+Needs `pip install "lerobot[pi]==0.7.1" protobuf`.
 """
 
 import json
@@ -87,6 +87,7 @@ def make_config(cameras: dict[str, tuple[int, int]], width: int, chunk: int, **s
     inputs = {name: PolicyFeature(FeatureType.VISUAL, (3, *size)) for name, size in cameras.items()}
     inputs["observation.state"] = PolicyFeature(FeatureType.STATE, (width,))
     outputs = {"action": PolicyFeature(FeatureType.ACTION, (width,))}
+    settings["dtype"] = getattr(torch, settings.get("dtype", "float32"))
     return PI05Config(
         input_features=inputs, output_features=outputs, chunk_size=chunk, n_action_steps=chunk, device="cpu", **settings
     )

@@ -115,7 +115,8 @@ Json settings_of_version_1(Json old) {
 
 Json with_todays_defaults(const Json& train) {
   Json settings = train;
-  for (const char* const key : {"init", "tokenizer"}) settings.erase(key);  // these hold digests, not paths
+  // The first two hold digests in place of paths, and RunSettings does not read the third.
+  for (const char* const key : {"init", "tokenizer", "held_out"}) settings.erase(key);
   const Config config = Config::parse(to_yaml(settings), "the checkpoint's `train`");
   const RunSettings reader(config);
   Json filled = train;

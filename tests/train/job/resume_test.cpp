@@ -129,6 +129,34 @@ TEST_F(ResumeWithKeptStatistics, RefusesToDropAnEpisodeThatIsWhole) {
   EXPECT_THAT(refusal("dataset.episodes=[0, 1, 3]"), HasSubstr("also had episode 2"));
 }
 
+TEST(Resume, TakesEveryFormOfASettingThatHasNotChanged) {
+  const Workshop workshop;
+  for (const std::string setting : {"train.held_out=[1, 2]",
+                                    "train.held_out=0.3",
+                                    "train.freeze=vision",
+                                    "train.lora={rank: 2, parts: expert}",
+                                    "train.lora={}",
+                                    "train.augment=false",
+                                    "train.augment.crop=0.7",
+                                    "train.pairs=true",
+                                    "train.seconds=1000",
+                                    "train.rate={decay: linear, peak: 0.0003}",
+                                    "train.optimizer.kind=muon",
+                                    "train.loss.past_end=true",
+                                    "policy.cameras=[wrist, front]",
+                                    "policy.flip.front=both",
+                                    "policy.actions.relative={arm: arm}",
+                                    "policy.normalization=identity",
+                                    "policy.state.names=['1', 'true']",
+                                    "history={kind: stream, gap: 3}",
+                                    "history={kind: temporal_flow, camera: wrist, flow_weight: 0}",
+                                    "seed=9007199254740993"}) {
+    SCOPED_TRACE(setting);
+    workshop.train("out", {setting, "train.steps=1", "train.restart=true"});
+    EXPECT_EQ(plan_training(workshop.job("out", {setting, "train.steps=2"}))["resumes_from_step"], 1);
+  }
+}
+
 TEST(Resume, TakesADatasetThatHasMoved) {
   const Workshop workshop;
   workshop.train("out");
